@@ -1,0 +1,77 @@
+"""Counter-based random numbers: each is a hash of the seed, a purpose and a position.
+
+Nothing here has state, so both engines draw the same numbers in any order and on any thread.
+`csrc/random.h` mirrors the shuffle and the dropout masks.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+import numpy as np
+
+from nnc.engine import Array
+
+_GOLDEN = 0x9E3779B97F4A7C15
+
+
+class Purpose(IntEnum):
+    """Keeps the streams of one seed apart."""
+
+    WEIGHTS = 0
+    SHUFFLE = 1
+    DROPOUT = 2
+
+
+def draw(key: Array, counter: Array | int) -> Array:
+    """Return the SplitMix64 output at `counter` of the stream `key`, as uint64. Outputs are keys."""
+    x = key + (np.array(counter, np.uint64, ndmin=1) + np.uint64(1)) * np.uint64(_GOLDEN)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    mixed: Array = x ^ (x >> np.uint64(31))
+    return mixed
+
+
+def stream(seed: int, purpose: Purpose, step: int) -> Array:
+    """Return the key for one purpose at one step."""
+    return draw(draw(np.array([seed], np.uint64), purpose), step)
+
+
+def uniform(key: Array, positions: Array) -> Array:
+    """Return a float64 in [0, 1) for each position."""
+    return (draw(key, positions) >> np.uint64(11)) * 2.0**-53
+
+
+def shuffled(seed: int, step: int, count: int, positions: Array) -> Array:
+    """Return the rows at `positions` of the epoch of `count` rows that began at `step`.
+
+    A position is two digits, and each is shifted in turn by a hash of the other (a Feistel network).
+    That is a permutation of slightly more than `count` values, and needs no memory. A value past the
+    end goes through again until it is in range.
+    """
+    bits = np.uint64(count.bit_length() // 2)
+    low_mask = (np.uint64(1) << bits) - np.uint64(1)
+    high_count = (np.uint64(count) + low_mask) >> bits
+    keys = draw(stream(seed, Purpose.SHUFFLE, step), np.arange(4))
+    rows = positions.astype(np.uint64)
+    pending = np.ones(len(rows), bool)
+    while pending.any():
+        high, low = rows[pending] >> bits, rows[pending] & low_mask
+        for turn in (0, 2):
+            shift = (draw(keys[turn], low) >> np.uint64(32)) * high_count >> np.uint64(32)
+            high = (high + shift) % high_count
+            low ^= draw(keys[turn + 1], high) & low_mask
+        rows[pending] = high << bits | low
+        pending = rows >= count
+    return rows.astype(np.int64)
+
+
+def kept(seed: int, step: int, layer: int, positions: Array, units: int, dropout: float) -> Array:
+    """Return which units of `layer` survive dropout, for the rows at `positions` of the batch."""
+    row_keys = draw(draw(stream(seed, Purpose.DROPOUT, step), layer), positions).astype(np.uint32)
+    # 32 bits a unit, so that the C compiler fills whole vectors: MurmurHash3's finaliser.
+    x = row_keys[:, None] + np.arange(units, dtype=np.uint32) * np.uint32(_GOLDEN >> 32)
+    x = (x ^ (x >> np.uint32(16))) * np.uint32(0x85EBCA6B)
+    x = (x ^ (x >> np.uint32(13))) * np.uint32(0xC2B2AE35)
+    survivors: Array = x >= np.uint32(int(dropout * 2**32))
+    return survivors
