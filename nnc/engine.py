@@ -9,6 +9,7 @@ Parameters, gradients and moments cross this boundary as one flat vector: for ea
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -85,10 +86,23 @@ class Architecture(NamedTuple):
         return weights, biases
 
 
+class Scaling(NamedTuple):
+    """Brings raw columns to a network's scale, in float64 and before any cast.
+
+    `u = (x − centre) · (1 / scale)`, held within ±1e9; then, where `soft_clip` is positive,
+    `u / √(1 + (u / soft_clip)²)`. NaN stays NaN, and infinity raises `NotFiniteError`.
+    Each field is a contiguous float64 array with a value for each column.
+    """
+
+    centre: Array
+    scale: Array
+    soft_clip: Array
+
+
 class SparseRows(NamedTuple):
     """Compressed sparse rows, with no position stored twice."""
 
-    data: Array  # contiguous, of the network's type
+    data: Array  # contiguous float32 or float64
     indices: Array  # contiguous int32
     indptr: Array  # contiguous int64
     shape: tuple[int, int]
@@ -106,6 +120,7 @@ class Examples(NamedTuple):
     weights: Array | None = None  # (rows,)
     mean_weight: float = 1.0  # over the rows that take part
     indices: Array | None = None  # contiguous int64: the rows that take part, if not all do
+    scaling: Scaling | None = None  # applied to X as it is read
 
     @property
     def size(self) -> int:
@@ -250,6 +265,23 @@ class Trainer(Protocol):
         """Return the parameters after one update by a flat gradient."""
 
 
+class Ensemble(Protocol):
+    """Raw columns in, the user's units out: `offset + scale · (mean of the members' outputs)`.
+
+    Immutable. Members share one architecture; `scale`, `offset` and all results are float64.
+    """
+
+    def __init__(
+        self, scaling: Scaling, members: Sequence[Any], scale: Array, offset: Array
+    ) -> None: ...
+
+    def predict(self, X: object, /) -> Array:
+        """Return the outputs. Takes, and refuses, what `Parameters.predict` does."""
+
+    def jacobian(self, X: Rows) -> tuple[Array, Array]:
+        """Return the outputs, and their derivatives by the raw columns."""
+
+
 class Engine(Protocol):
     """The module `nnc._native` or `nnc.reference`."""
 
@@ -258,6 +290,12 @@ class Engine(Protocol):
 
     @property
     def Trainer(self) -> type[Trainer]: ...  # noqa: N802
+
+    @property
+    def Ensemble(self) -> type[Ensemble]: ...  # noqa: N802
+
+    def scale_rows(self, scaling: Scaling, X: Rows, out: Array) -> None:
+        """Write the scaled rows to `out`, a C-contiguous float32 or float64 array."""
 
     def isa(self) -> str:
         """Name the instruction set that new parameters will use."""
