@@ -1,0 +1,67 @@
+"""Dense neural networks that train and run at the CPU's limit."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nnc.backend import __version__, info, set_num_threads
+from nnc.errors import (
+    DivergenceError,
+    FallbackWarning,
+    InputError,
+    InputTypeError,
+    NumericOverflowError,
+    TooLargeError,
+)
+from nnc.history import History
+from nnc.losses import Huber, Quantile
+from nnc.network import Forward, Gradients, Network
+from nnc.optimizers import LBFGS, SGD, Adam
+from nnc.schedules import (
+    CosineDecay,
+    ExponentialDecay,
+    InverseScaling,
+    LinearDecay,
+    Schedule,
+    StepDecay,
+)
+
+# Names whose modules are imported on first use. Each is repeated below for type checkers.
+_LAZY: dict[str, str] = {}
+
+__all__ = [
+    "LBFGS",
+    "SGD",
+    "Adam",
+    "CosineDecay",
+    "DivergenceError",
+    "ExponentialDecay",
+    "FallbackWarning",
+    "Forward",
+    "Gradients",
+    "History",
+    "Huber",
+    "InputError",
+    "InputTypeError",
+    "InverseScaling",
+    "LinearDecay",
+    "Network",
+    "NumericOverflowError",
+    "Quantile",
+    "Schedule",
+    "StepDecay",
+    "TooLargeError",
+    "__version__",
+    "info",
+    "set_num_threads",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'nnc' has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(_LAZY[name]), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})
