@@ -1,0 +1,1 @@
+"""Benchmarks of nnc beside its peers. Run `python -m bench --help`."""

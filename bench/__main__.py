@@ -1,0 +1,107 @@
+"""Time nnc beside its peers, and print Markdown tables. Needs Linux and a C compiler."""
+
+import argparse
+import importlib
+import importlib.metadata
+import importlib.util
+import json
+import pkgutil
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import nnc
+from bench import machine, suites
+from bench.contenders import PEERS, TITLES
+from bench.options import CORES, Options
+from bench.report import Table
+
+README_CHART = Path(__file__).parent.parent / "docs" / "images" / "speed.png"
+SUITES = {
+    name: importlib.import_module(f"bench.suites.{name}")
+    for name in sorted(
+        (module.name for module in pkgutil.iter_modules(suites.__path__)), key=lambda n: n != "grid"
+    )
+}
+
+
+def _arguments() -> argparse.Namespace:
+    listing = (
+        f"  {name:12}{(suite.__doc__ or '').splitlines()[0]}" for name, suite in SUITES.items()
+    )
+    parser = argparse.ArgumentParser(
+        "python -m bench",
+        description=__doc__,
+        epilog="\n".join(["suites:", *listing]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add, counts = parser.add_argument, range(1, len(CORES) + 1)
+    add("suites", nargs="*", metavar="suite", help="default: all, or with --quick the grid")
+    add("--quick", action="store_true", help="three rounds, and one for a peer far behind")
+    add("--cells", nargs="+", default=[], metavar="CELL", help="such as 784-128-10 or gelu")
+    add("--tables", nargs="+", default=[], metavar="TEXT", help="tables with this in their title")
+    add("--threads", nargs="+", type=int, choices=counts, default=Options.threads, metavar="N")
+    add("--peers", nargs="*", choices=Options.peers, default=Options.peers, help="none: nnc alone")
+    add("--json", type=Path, metavar="PATH", help="save the results, such as in build/bench.json")
+    add("--chart", type=Path, metavar="PATH", help="draw the grid; a full run redraws the README's")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.suites if name not in SUITES]:
+        parser.error(f"no suite {unknown[0]!r}; choose from {', '.join(SUITES)}")
+    if absent := [n for n in PEERS if n in arguments.peers and not importlib.util.find_spec(n)]:
+        parser.error(
+            f"{', '.join(absent)} not installed: pip install -e '.[bench]', or use --peers"
+        )
+    return arguments
+
+
+def _heading(options: Options) -> str:
+    info = nnc.info()
+    versions = [f"nnc {info['version']} ({info['backend']}, {info['isa']})"] + [
+        f"{TITLES[name]} {importlib.metadata.version(name.replace('sklearn', 'scikit-learn'))}"
+        for name in PEERS
+        if name in options.peers
+    ]
+    return (
+        f"{machine.cpu_name()}, {len(CORES)} cores. {', '.join(versions)}. "
+        f"Best of {options.rounds} rounds. A ratio above 1× means that nnc is faster. Shares of "
+        "the peak count the dense products, so skipping zeros can pass 100%."
+    )
+
+
+def main() -> None:
+    arguments = _arguments()
+    options = Options(
+        quick=arguments.quick,
+        threads=tuple(sorted(set(arguments.threads))),
+        peers=tuple(arguments.peers),
+        cells=tuple(arguments.cells),
+        tables=tuple(arguments.tables),
+    )
+    names = arguments.suites or (["grid"] if options.quick else list(SUITES))
+    heading = _heading(options)
+    print(heading, end="\n\n", flush=True)
+    tables: list[Table] = []
+    for name in names:
+        start = time.perf_counter()
+        for table in SUITES[name].run(options):
+            print(table.markdown(), flush=True)
+            tables.append(table)
+            if arguments.json:  # after each table, so that an interrupted run keeps what it has
+                arguments.json.parent.mkdir(parents=True, exist_ok=True)
+                results = {"heading": heading, "tables": list(map(asdict, tables))}
+                arguments.json.write_text(json.dumps(results, indent=1))
+        print(f"[{name}: {time.perf_counter() - start:.0f} s]\n", file=sys.stderr)
+    if not tables:
+        sys.exit("No table or cell matches.")
+    if any(table.faults for table in tables):
+        sys.exit("Some checks failed: see the faults above.")
+    whole_grid = "grid" in names and options == Options()
+    if path := arguments.chart or (README_CHART if whole_grid else None):
+        from bench import chart  # matplotlib is slow to import
+
+        chart.draw(tables, machine.cpu_name(), path)
+
+
+if __name__ == "__main__":
+    main()
