@@ -5,6 +5,7 @@ import importlib
 import importlib.metadata
 import importlib.util
 import json
+import os
 import pkgutil
 import sys
 import time
@@ -52,6 +53,8 @@ def _arguments() -> argparse.Namespace:
         parser.error(
             f"{', '.join(absent)} not installed: pip install -e '.[bench]', or use --peers"
         )
+    if arguments.chart and "grid" not in (arguments.suites or SUITES):
+        parser.error("--chart draws the suite `grid`")
     return arguments
 
 
@@ -69,6 +72,15 @@ def _heading(options: Options) -> str:
     )
 
 
+def _draw(grid: list[Table], options: Options, path: Path | None) -> None:
+    """Draw where asked. The README's chart is replaced only by a whole, sound run on defaults."""
+    defaults = options == Options() and not {"NNC_ISA", "NNC_BACKEND"} & os.environ.keys()
+    if path or (defaults and not any(table.faults for table in grid)):
+        from bench import chart  # matplotlib is slow to import
+
+        chart.draw(grid, machine.cpu_name(), path or README_CHART)
+
+
 def main() -> None:
     arguments = _arguments()
     options = Options(
@@ -83,7 +95,7 @@ def main() -> None:
     print(heading, end="\n\n", flush=True)
     tables: list[Table] = []
     for name in names:
-        start = time.perf_counter()
+        start, first = time.perf_counter(), len(tables)
         for table in SUITES[name].run(options):
             print(table.markdown(), flush=True)
             tables.append(table)
@@ -91,16 +103,13 @@ def main() -> None:
                 arguments.json.parent.mkdir(parents=True, exist_ok=True)
                 results = {"heading": heading, "tables": list(map(asdict, tables))}
                 arguments.json.write_text(json.dumps(results, indent=1))
+        if name == "grid":
+            _draw(tables[first:], options, arguments.chart)
         print(f"[{name}: {time.perf_counter() - start:.0f} s]\n", file=sys.stderr)
     if not tables:
         sys.exit("No table or cell matches.")
     if any(table.faults for table in tables):
         sys.exit("Some checks failed: see the faults above.")
-    whole_grid = "grid" in names and options == Options()
-    if path := arguments.chart or (README_CHART if whole_grid else None):
-        from bench import chart  # matplotlib is slow to import
-
-        chart.draw(tables, machine.cpu_name(), path)
 
 
 if __name__ == "__main__":

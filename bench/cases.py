@@ -23,7 +23,7 @@ Layers = Sequence[tuple[Array, Array]]  # weights, (fan_out, fan_in), and biases
 
 LAYOUTS: dict[str, Callable[[Array], Array]] = {
     "float64": lambda X: X.astype(np.float64),
-    "uint8": lambda X: (X > 0).astype(np.uint8),
+    "uint8": lambda X: (X + 4).clip(0).astype(np.uint8),
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "Fortran": np.asfortranarray,
 }

@@ -6,6 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from bench.contenders import TITLES
 from bench.report import Table
 
 PANELS = {
@@ -25,7 +26,7 @@ def draw(tables: Sequence[Table], cpu: str, path: Path) -> None:
         if job in PANELS and ratios:
             panels.setdefault(job, {})[threads] = ratios
     if not panels:
-        raise SystemExit("The chart needs the suite `grid`, with a peer.")
+        raise SystemExit("The chart needs a cell with a peer.")
     every = [pair for panel in panels.values() for pair in panel.items()]
     cells = list(dict.fromkeys(cell for _, ratios in every for cell in ratios))
     colours = dict(zip(dict.fromkeys(name for name, _ in every), COLOURS, strict=False))
@@ -58,7 +59,7 @@ def draw(tables: Sequence[Table], cpu: str, path: Path) -> None:
     axes[0].invert_yaxis()
     figure.suptitle("nnc's speed over the fastest peer in each cell", x=0.01, ha="left", weight=700)
     figure.legend(legend.values(), legend, loc="upper right", ncols=len(legend), frameon=False)
-    peers = "JAX, PyTorch, ONNX Runtime, Numba, NumPy and scikit-learn"
+    peers = ", ".join(n for n in TITLES.values() if any(n in table.rows[0] for table in tables))
     figure.supxlabel(f"1× is the best of {peers}. float32 on {cpu}.", fontsize=9, color="0.3")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=160)

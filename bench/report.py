@@ -43,11 +43,21 @@ class Table:
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
+    def _names(self) -> list[str]:
+        """Merge the rows' columns, keeping the order of each."""
+        names: list[str] = []
+        for row in self.rows:
+            place = len(names)
+            for name in reversed(row):
+                if name not in names:
+                    names.insert(place, name)
+                place = names.index(name)
+        return names
+
     def markdown(self) -> str:
         """Return the table, aligned so that it reads in a terminal too."""
-        names = list(dict.fromkeys(n for row in sorted(self.rows, key=len)[::-1] for n in row))
         columns = []
-        for name in names:
+        for name in self._names():
             cells = [name, *(str(row.get(name, "")) for row in self.rows)]
             width = max(3, *map(len, cells))
             is_text = any(isinstance(row.get(name), str) for row in self.rows)

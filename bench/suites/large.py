@@ -32,6 +32,7 @@ def _cost(job: str, paths: list[Path], rows: int, mapped: bool, rounds: int) -> 
     X.max(), y.max()  # brings mapped pages in, so that they do not count as extra
     problem = replace(make_problem(NETWORK), X=X, y=y)
     run = timing.timer(next(getattr(ours, job)(problem)).call, X)
+    timing.settle()
     Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
     before = _status("VmRSS")
     seconds = min(run(1) for _ in range(rounds))

@@ -67,6 +67,7 @@ def _decay(options: Options) -> list[Row]:
         adam = nnc.Adam(0.01, weight_decay=weight_decay)
         fit = partial(net.fit, epochs=1, batch_size=DECAYING.batch, optimizer=adam, l2=l2)
         timers = timing.timer(fit, X, problem.y), timing.timer(net.predict, X)
+        timing.settle()
         times = np.array([[run(1) for run in timers] for _ in range(DECAY_EPOCHS)])
         stretches = times.reshape(-1, options.rounds, 2).min(axis=1)
         first, slowest = stretches[0], stretches.max(axis=0)
@@ -80,6 +81,7 @@ def _decay(options: Options) -> list[Row]:
 
 def _idle(options: Options) -> list[Row]:
     problem, pause = make_problem(LARGE), 0.2 * options.rounds
+    timing.settle()  # making the problem woke the BLAS threads
     network(LARGE, problem.layers).fit(problem.X, problem.y, epochs=1, batch_size=LARGE.batch)
     before = time.process_time()
     time.sleep(pause)
