@@ -42,6 +42,7 @@ def _measure(comparison: Comparison, threads: int, options: Options) -> Table:
     peak = worker.submit(machine.peak, isa, dtype).result()
     settings = rivals, options.rounds, 0 if options.quick else comparison.patience
     outcomes = [worker.submit(contest.run, case, *settings).result() for case in cases]
+    peak = max(peak, worker.submit(machine.peak, isa, dtype).result())  # noise only lowers it
     rows = [_row(case, each.seconds, peak) for case, each in zip(cases, outcomes, strict=True)]
     ratios = {
         case.label: float(row["ratio"])
