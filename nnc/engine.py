@@ -3,8 +3,8 @@
 `nnc._native` and `nnc.reference` both implement `Engine`. Engines do arithmetic and trust their
 arguments; the layers above check the user's input and word the errors.
 
-Parameters, gradients and moments cross this boundary as one flat vector: for each layer its weights,
-`(fan_out, fan_in)` row by row, then its biases; and last, what the input stage learns.
+Parameters, gradients and moments cross this boundary as one flat vector: for each layer its
+weights, `(fan_out, fan_in)` row by row, then its biases; and last, what the input stage learns.
 """
 
 from __future__ import annotations
@@ -212,7 +212,7 @@ class Parameters(Protocol):
     def trace(self, X: Rows) -> tuple[list[Array], list[Array]]:
         """Return z and a for layers 1 and up."""
 
-    def jacobian(self, X: Rows) -> tuple[Array, Array]:
+    def jacobian(self, X: Rows, /) -> tuple[Array, Array]:
         """Return the outputs, and their derivatives by the columns: (rows, outputs, columns).
 
         The derivative by a category, or by a missing number, is 0.
@@ -278,7 +278,7 @@ class Ensemble(Protocol):
     def predict(self, X: object, /) -> Array:
         """Return the outputs. Takes, and refuses, what `Parameters.predict` does."""
 
-    def jacobian(self, X: Rows) -> tuple[Array, Array]:
+    def jacobian(self, X: Rows, /) -> tuple[Array, Array]:
         """Return the outputs, and their derivatives by the raw columns."""
 
 

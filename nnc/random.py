@@ -24,7 +24,7 @@ class Purpose(IntEnum):
 
 
 def draw(key: Array, counter: Array | int) -> Array:
-    """Return the SplitMix64 output at `counter` of the stream `key`, as uint64. Outputs are keys."""
+    """Return the SplitMix64 output at `counter` of the stream `key`. It serves as a key too."""
     x = key + (np.array(counter, np.uint64, ndmin=1) + np.uint64(1)) * np.uint64(_GOLDEN)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -45,9 +45,9 @@ def uniform(key: Array, positions: Array) -> Array:
 def shuffled(seed: int, step: int, count: int, positions: Array) -> Array:
     """Return the rows at `positions` of the epoch of `count` rows that began at `step`.
 
-    A position is two digits, and each is shifted in turn by a hash of the other (a Feistel network).
-    That is a permutation of slightly more than `count` values, and needs no memory. A value past the
-    end goes through again until it is in range.
+    A position is two digits, and each is shifted in turn by a hash of the other (a Feistel
+    network). That permutes slightly more than `count` values, and needs no memory. A value past
+    the end goes through again until it is in range.
     """
     bits = np.uint64(count.bit_length() // 2)
     low_mask = (np.uint64(1) << bits) - np.uint64(1)

@@ -1,0 +1,110 @@
+/* Exponentials, the logarithm and the normal tail, on vectors. Also valid C++.
+ * The polynomials are Chebyshev fits, highest power first. */
+
+INLINE vec polynomial(vec x, const real *coefficients, int count) {
+    vec sum = vec_splat(coefficients[0]);
+    UNROLL
+    for (int i = 1; i < count; i++) sum = vec_fma(sum, x, vec_splat(coefficients[i]));
+    return sum;
+}
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+/* Adding this to x rounds it to an integer n, and leaves the biased exponent of 2^n in the low
+ * bits. */
+#define ROUNDER ((real)1.5 * INTEGER_SHIFT + EXPONENT_BIAS)
+
+/* ln 2 in two parts, the first so short that its product with any exponent is exact. */
+#define LN2_HIGH BY_TYPE(0.693359375f, 0.69314718036912381649)
+#define LN2_LOW BY_TYPE(-2.12194440e-4f, 1.90821492927058770002e-10)
+
+/* Here 2^n has the biased exponent 0, which is zero; and there e^x overflows. */
+#define EXP_LOWEST BY_TYPE(-88.0f, -709.0)
+#define EXP_HIGHEST BY_TYPE(89.0f, 710.0)
+
+/* Writes x as n ln 2 + r with |r| <= ln 2 / 2. Returns e^r - 1, and gives n + ROUNDER. */
+INLINE vec reduced_expm1(vec x, vec *rounded) {
+    /* (e^r - 1 - r) / r^2 */
+#if NNC_DOUBLE
+    static const real fit[] = {2.0914728984148773e-9,
+                               2.5105275841936967e-8,
+                               2.7557273542102105e-7,
+                               2.7557255258759863e-6,
+                               2.4801587325627419e-5,
+                               1.9841269874932201e-4,
+                               1.3888888888883726e-3,
+                               8.3333333333261032e-3,
+                               0.04166666666666667,
+                               0.16666666666666671,
+                               0.5};
+#else
+    static const real fit[] = {0.00139262249f, 0.00836321214f, 0.0416665544f, 0.166665768f, 0.5f};
+#endif
+    x = vec_max(x, vec_splat(EXP_LOWEST));
+    *rounded = vec_fma(x, vec_splat((real)1.4426950408889634), vec_splat(ROUNDER));
+    vec n = vec_sub(*rounded, vec_splat(ROUNDER));
+    vec r = vec_fnma(n, vec_splat(LN2_LOW), vec_fnma(n, vec_splat(LN2_HIGH), x));
+    return vec_fma(vec_mul(r, r), polynomial(r, fit, COUNT(fit)), r);
+}
+
+INLINE vec exp_nonpositive(vec x) {
+    vec rounded, fraction = reduced_expm1(x, &rounded);
+    return vec_mul(vec_add(fraction, vec_splat(1)), vec_shift_to_exponent(rounded));
+}
+
+/* 2^n (e^r - 1) + (2^n - 1) keeps its precision near zero, where n is 0. */
+INLINE vec expm1_nonpositive(vec x) {
+    vec rounded, fraction = reduced_expm1(x, &rounded);
+    vec power = vec_shift_to_exponent(rounded);
+    return vec_fma(power, fraction, vec_sub(power, vec_splat(1)));
+}
+
+/* Just below overflow 2^n is itself too large, so a positive x takes 2^(n-1) and doubles it. */
+INLINE vec exp_any(vec x) {
+    vec rounded, fraction = reduced_expm1(vec_min(x, vec_splat(EXP_HIGHEST)), &rounded);
+    vec positive = vec_keep(vec_less(vec_splat(0), x), vec_splat(1));
+    vec power = vec_shift_to_exponent(vec_sub(rounded, positive));
+    vec result = vec_mul(vec_add(fraction, vec_splat(1)), power);
+    return vec_mul(result, vec_add(positive, vec_splat(1)));
+}
+
+/* Writes 1 + x as 2^n (1 + f) with 1 + f between the roots of 1/2 and 2, without rounding 1 + x.
+ * Then ln(1 + f) = 2 atanh(s), for s = f / (2 + f). */
+INLINE vec log1p_nonnegative(vec x) {
+    /* (2 atanh(s) - 2 s) / s^3, in s^2 */
+#if NNC_DOUBLE
+    static const real fit[] = {0.14619343453512615, 0.15331487235865733, 0.18182896183483087,
+                               0.22222211037816588, 0.28571428626570204, 0.39999999999898192,
+                               0.66666666666666697};
+#else
+    static const real fit[] = {0.295821589f, 0.399887318f, 0.666666852f};
+#endif
+    vec root2 = vec_splat((real)1.4142135623730951);
+    vec n = vec_exponent(vec_fma(x, root2, root2));
+    vec inverse_power = vec_shift_to_exponent(vec_sub(vec_splat(ROUNDER), n));
+    vec f = vec_fma(x, inverse_power, vec_sub(inverse_power, vec_splat(1)));
+    vec s = vec_div(f, vec_add(f, vec_splat(2))), square = vec_mul(s, s);
+    vec logarithm = vec_fma(vec_mul(s, square), polynomial(square, fit, COUNT(fit)), vec_add(s, s));
+    return vec_fma(n, vec_splat((real)0.6931471805599453), logarithm);
+}
+
+/* The normal distribution's mass above x >= 0, given the bell e^(-x^2 / 2). Their ratio is smooth
+ * in t = 4 / (4 + x). The fit ends at 6, or 9 in float64, where the mass is far below an epsilon.
+ */
+INLINE vec normal_tail(vec x, vec bell) {
+    /* the ratio over t, in t - 3/4 */
+#if NNC_DOUBLE
+    static const real fit[] = {
+        -0.00255685379496113,   -0.002248267224352969,  0.0035487515689732567,
+        0.00021902544724267147, -0.0061637891526732606, 0.0052026998997789274,
+        0.008116509599431429,   -0.01626112742300154,   -0.008403082255150676,
+        0.039917720865292765,   0.011856874104875558,   -0.1005613422179767,
+        -0.0715733443876211,    0.24187330123933526,    0.6288256330941698,
+        0.7627273198757792,     0.5833326421907167,     0.295819323437046};
+#else
+    static const real fit[] = {-0.0956129375f, -0.0704588689f, 0.241655901f, 0.628800127f,
+                               0.762730716f,   0.583332686f,   0.295819316f};
+#endif
+    vec t = vec_div(vec_splat(4), vec_add(x, vec_splat(4)));
+    return vec_mul(vec_mul(t, bell), polynomial(vec_sub(t, vec_splat(0.75f)), fit, COUNT(fit)));
+}

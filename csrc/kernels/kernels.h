@@ -1,0 +1,194 @@
+/* The kernels of one instruction set and element type, as the rest of the library sees them.
+ *
+ * Kernels never allocate or start a thread. Those that return bool say whether all was finite.
+ * Strides and offsets count elements. Every matrix that the library owns has rows padded with zeros
+ * to whole vectors, except that a lone output is packed with a stride of 1. */
+#ifndef NNC_KERNELS_H
+#define NNC_KERNELS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "nnc.h"
+#include "../rows.h"
+
+#if defined(__x86_64__) || defined(_M_X64)
+#define NNC_X86 1
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define NNC_ARM 1
+#endif
+
+typedef struct {
+    void *data;
+    size_t stride;
+} nnc_matrix;
+
+typedef struct {
+    size_t first, count;
+} nnc_range;
+
+/* Part of a matrix. Its first column is at the start of a vector. */
+typedef struct {
+    nnc_range rows, columns;
+} nnc_block;
+
+/* Weights are stored [inputs][outputs], so that vectors run along the outputs. A layer with too few
+ * outputs to fill them is narrow, and stored [outputs][inputs]. */
+typedef struct {
+    size_t inputs, outputs;
+    nnc_activation activation;
+    bool narrow;
+    size_t stride;
+    size_t weights, biases; /* offsets into the parameters */
+} nnc_layer;
+
+/* One thread's memory for products. */
+typedef struct {
+    void *panel, *sums;
+    size_t cached_bytes; /* how much of the L1 cache a panel may take */
+} nnc_scratch;
+
+typedef struct {
+    size_t panel, sums; /* in bytes */
+} nnc_scratch_sizes;
+
+/* How the input stage turns one column into values for the first layer. A number gives itself, or 0
+ * if it is NaN, and may flag that in a second value. A category's index gives a one-hot vector. */
+typedef struct {
+    size_t categories; /* 0 for a number */
+    bool flags_missing;
+    size_t place; /* of its first value */
+    size_t run;   /* how many columns from here on are plain numbers */
+} nnc_input;
+
+typedef struct {
+    nnc_input *inputs; /* NULL if there is no stage */
+    size_t columns, width;
+} nnc_stage;
+
+typedef struct {
+    uint64_t key;
+    size_t first_position; /* in the batch, of the matrices' row 0 */
+    double rate;
+} nnc_dropout;
+
+/* output = activation(input W + b), over a block of [rows][outputs]. Softmax is left as z. */
+typedef struct {
+    const nnc_layer *layer;
+    const void *parameters;
+    nnc_activation activation;
+    nnc_matrix input; /* needs no padding */
+    nnc_matrix output;
+    void *slopes;               /* like output, for the activation's derivative; or NULL */
+    const nnc_dropout *dropout; /* or NULL; needs slopes */
+} nnc_forward;
+
+/* output = (input times the layer's linear map) * slopes, over a block of the output. This carries
+ * deltas backward to the layer's inputs, or tangents forward to its outputs. */
+typedef struct {
+    const nnc_layer *layer;
+    const void *parameters;
+    bool backward;
+    bool few_rows; /* sum in an order that needs no transposition, and so gives other bits */
+    nnc_matrix input, output;
+    nnc_matrix slopes; /* may be the output itself; or NULL data, for slopes of 1 */
+    size_t repeat;     /* how many consecutive rows share a row of slopes */
+} nnc_propagation;
+
+typedef enum { NNC_STORE, NNC_ACCUMULATE, NNC_DESCEND, NNC_MOMENTUM, NNC_ADAPT } nnc_action;
+
+/* What to do with sums s of a gradient. The first two actions set or add to `to`. For the others,
+ * with w from `from`: g = scale * s + l2 * w, and to = (1 - decay) * w - rate * direction(g).
+ * All four arrays are laid out as the parameters are. Biases have no l2 and no decay. */
+typedef struct {
+    nnc_action action;
+    const void *from;
+    void *to, *first, *second;
+    double scale, l2, decay, rate, beta1, beta2, epsilon;
+    bool nesterov;
+    bool forgets; /* to = -rate * direction(g), for biases too */
+} nnc_update;
+
+/* Sums a layer's gradient over rows and hands it to the update, tile by tile. */
+typedef struct {
+    const nnc_layer *layer;
+    nnc_matrix input, deltas;
+    size_t rows;
+    const nnc_update *update;
+} nnc_gradient;
+
+/* Each row's loss, and its derivative by z. All the matrices have one stride. */
+typedef struct {
+    const nnc_objective *objective;
+    nnc_activation activation;
+    size_t width;
+    nnc_matrix outputs; /* z for softmax and for a loss on scores; else the activations */
+    const void *targets;
+    void *deltas;        /* holds the activation's slopes, where `outputs` are activations */
+    const void *weights; /* [rows], or NULL */
+    void *losses;        /* [rows] */
+} nnc_comparison;
+
+static inline bool nnc_loss_takes_scores(nnc_loss loss) {
+    return loss == NNC_CROSS_ENTROPY || loss == NNC_POISSON;
+}
+
+typedef struct {
+    const double *centre, *inverse_scale, *soft_clip; /* [columns] */
+} nnc_scaling;
+
+typedef struct nnc_kernels {
+    const char *isa;
+    nnc_type type;
+    size_t element_size, lanes;
+    size_t panel; /* the columns that a product would like a block to have */
+
+    /* The scratch for products with at most this many rows, columns and terms. */
+    nnc_scratch_sizes (*scratch_sizes)(size_t rows, size_t columns, size_t depth);
+
+    void (*expand)(const nnc_stage *stage, nnc_matrix columns, size_t rows, nnc_matrix values);
+    /* Derivatives by the stage's values become derivatives by one row's columns. */
+    void (*contract)(const nnc_stage *stage, const void *row, nnc_matrix by_values, size_t count,
+                     nnc_matrix by_columns);
+
+    bool (*forward)(const nnc_forward *job, nnc_block block, nnc_scratch scratch);
+    void (*propagate)(const nnc_propagation *job, nnc_block block, nnc_scratch scratch);
+    bool (*weight_gradient)(const nnc_gradient *job, nnc_block weights, nnc_scratch scratch);
+    bool (*bias_gradient)(const nnc_gradient *job, nnc_range biases);
+
+    /* Applies an update to `rows` rows of parameters at `offset`, from a whole gradient. */
+    bool (*update)(const nnc_update *update, const void *gradient, size_t offset, size_t rows,
+                   size_t columns, size_t stride, bool biases);
+
+    void (*softmax)(nnc_matrix scores, size_t rows, size_t width);
+    /* Multiplies rows by the Jacobian of softmax, in place; `repeat` of them share an output. */
+    void (*through_softmax)(nnc_matrix values, size_t rows, size_t width, nnc_matrix outputs,
+                            size_t repeat);
+    void (*compare)(const nnc_comparison *job, nnc_range rows);
+
+    double (*total)(const void *values, size_t count);
+    /* The sum of (x_factor * x + y_factor * y) squared, over one padded row. */
+    double (*sum_of_squares)(const void *x, double x_factor, const void *y, double y_factor,
+                             size_t count);
+
+    void (*read_rows)(const nnc_rows *source, nnc_selection selection, nnc_matrix to);
+    /* Reads the one column of `source`, times a factor that is applied in float64. */
+    void (*read_column)(const nnc_rows *source, nnc_selection selection, double factor, void *to);
+    void (*one_hot)(const void *indices, size_t rows, size_t width, nnc_matrix to);
+    /* Copies to rows that have no padding. */
+    void (*write_rows)(nnc_matrix from, size_t rows, size_t width, nnc_matrix to);
+    /* to[column][row] = from[row][column], padding `to` only if `padded`. */
+    void (*transpose)(nnc_matrix from, size_t rows, size_t columns, nnc_matrix to, bool padded);
+    /* Scales rows in place, and gives the derivatives unless `slopes` is NULL. Only in float64. */
+    bool (*scale)(const nnc_scaling *scaling, nnc_matrix values, size_t rows, size_t width,
+                  double *slopes);
+} nnc_kernels;
+
+extern const nnc_kernels nnc_portable_f32, nnc_portable_f64;
+#if defined(NNC_X86)
+extern const nnc_kernels nnc_avx512_f32, nnc_avx512_f64, nnc_avx2_f32, nnc_avx2_f64;
+#elif defined(NNC_ARM)
+extern const nnc_kernels nnc_neon_f32, nnc_neon_f64;
+#endif
+
+#endif

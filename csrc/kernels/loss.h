@@ -1,0 +1,162 @@
+/* The losses, each beside its derivative, and softmax. */
+
+static void softmax(nnc_matrix scores, size_t rows, size_t width) {
+    for (size_t i = 0; i < rows; i++) softmax_row(at(scores, i, 0), width);
+}
+
+/* The Jacobian of softmax is diag(p) - p p', which is symmetric, so this serves both directions. */
+static void through_softmax(nnc_matrix values, size_t rows, size_t width, nnc_matrix outputs,
+                            size_t repeat) {
+    for (size_t i = 0; i < rows; i++) {
+        real *v = at(values, i, 0);
+        const real *p = at(outputs, i / repeat, 0);
+        vec sum = vec_splat(0);
+        for (size_t j = 0; j < width; j += LANES)
+            sum = vec_fma(vec_load(v + j), vec_load(p + j), sum);
+        vec mean = vec_splat(vec_total(sum));
+        for (size_t j = 0; j < width; j += LANES)
+            vec_store(v + j, vec_mul(vec_load(p + j), vec_sub(vec_load(v + j), mean)));
+    }
+}
+
+/* Returns the loss of output x against target y, and gives its derivative by x. */
+INLINE vec loss_of(const nnc_loss loss, vec parameter, vec x, vec y, vec *slope) {
+    const vec zero = vec_splat(0), one = vec_splat(1), half = vec_splat(0.5f);
+    const vec error = vec_sub(x, y);
+    switch (loss) {
+    case NNC_CROSS_ENTROPY: {
+        /* -y ln s - (1 - y) ln(1 - s) = max(x, 0) - x y + ln(1 + e^-|x|), for s = sigmoid(x).
+         * The large terms cancel before the small one joins them. */
+        vec decay = decay_of(x);
+        *slope = vec_sub(sigmoid_from(x, decay), y);
+        return vec_add(vec_fnma(x, y, vec_max(x, zero)), log1p_nonnegative(decay));
+    }
+    case NNC_ABSOLUTE:
+        *slope =
+            vec_sub(vec_keep(vec_less(zero, error), one), vec_keep(vec_less(error, zero), one));
+        return vec_abs(error);
+    case NNC_HUBER:
+        /* With the error held within delta as c, both pieces are c (error - c / 2). */
+        *slope = vec_max(vec_min(error, parameter), vec_sub(zero, parameter));
+        return vec_mul(*slope, vec_fnma(*slope, half, error));
+    case NNC_QUANTILE:
+        *slope = vec_sub(vec_keep(vec_less(zero, error), vec_sub(one, parameter)),
+                         vec_keep(vec_less(error, zero), parameter));
+        return vec_mul(*slope, error);
+    case NNC_POISSON: {
+        vec rate = exp_any(x);
+        *slope = vec_sub(rate, y);
+        return vec_fnma(x, y, rate);
+    }
+    case NNC_GIVEN: *slope = y; return vec_mul(x, y);
+    default: *slope = error; return vec_mul(vec_mul(error, half), error);
+    }
+}
+
+/* Writes the deltas of the vector at `place`, and returns its losses. */
+INLINE vec compare_vector(const nnc_loss loss, const nnc_comparison *job, size_t place,
+                          lanes within, vec weight) {
+    real *delta = (real *)job->deltas + place;
+    vec slope, value = loss_of(loss, vec_splat((real)job->objective->parameter),
+                               vec_load((const real *)job->outputs.data + place),
+                               vec_load((const real *)job->targets + place), &slope);
+    if (!nnc_loss_takes_scores(loss)) slope = vec_mul(slope, vec_load(delta));
+    vec_store(delta, vec_keep(within, vec_mul(slope, weight)));
+    return vec_keep(within, vec_mul(value, weight));
+}
+
+INLINE void compare_as(const nnc_loss loss, const nnc_comparison *job, nnc_range rows) {
+    const real *weights = job->weights;
+    real *losses = job->losses;
+    if (job->outputs.stride == 1) {
+        for (size_t i = rows.first; i < end_of(rows); i += LANES) {
+            vec weight = weights ? vec_load(weights + i) : vec_splat(1);
+            vec_store(losses + i,
+                      compare_vector(loss, job, i, lanes_within(end_of(rows), i), weight));
+        }
+        return;
+    }
+    for (size_t i = rows.first; i < end_of(rows); i++) {
+        vec weight = vec_splat(weights ? weights[i] : 1), sum = vec_splat(0);
+        for (size_t j = 0; j < job->width; j += LANES)
+            sum = vec_add(sum, compare_vector(loss, job, i * job->outputs.stride + j,
+                                              lanes_within(job->width, j), weight));
+        losses[i] = vec_total(sum);
+    }
+}
+
+/* With s = z - max z, the loss is (sum y) ln(sum e^s) - sum y s, and delta is p (sum y) - y.
+ * The rows go in groups, so that one vector holds a group's logarithms. */
+static void softmax_cross_entropy(const nnc_comparison *job, nnc_range rows) {
+    const size_t width = job->width, stride = job->outputs.stride;
+    const real *weights = job->weights;
+    for (size_t first = rows.first; first < end_of(rows); first += LANES) {
+        const size_t count = smaller(end_of(rows) - first, LANES);
+        real largest[LANES], totals[LANES][4], excess[LANES] = {0}, logarithm[LANES];
+        for (size_t i = 0; i < count; i++)
+            largest[i] = largest_in(at(job->outputs, first + i, 0), width);
+        for (size_t i = 0; i < count; i++) {
+            const real *z = at(job->outputs, first + i, 0);
+            const real *y = (const real *)job->targets + (first + i) * stride;
+            real *delta = (real *)job->deltas + (first + i) * stride;
+            vec sums[4] = {vec_splat(0), vec_splat(0), vec_splat(0), vec_splat(0)};
+            for (size_t j = 0; j < width; j += LANES) {
+                lanes within = lanes_within(width, j);
+                vec shifted = vec_keep(within, vec_sub(vec_load(z + j), vec_splat(largest[i])));
+                vec power = vec_keep(within, exp_nonpositive(shifted));
+                vec_store(delta + j, power);
+                sums[0] = vec_add(sums[0], power);
+                sums[1] = vec_add(sums[1], vec_load(y + j));
+                sums[2] = vec_fma(vec_load(y + j), shifted, sums[2]);
+            }
+            vec_total4(sums, totals[i]);
+        }
+        for (size_t i = 0; i < count; i++) excess[i] = totals[i][0] - 1;
+        vec_store(logarithm, log1p_nonnegative(vec_load(excess)));
+        for (size_t i = 0; i < count; i++) {
+            const real *y = (const real *)job->targets + (first + i) * stride;
+            real *delta = (real *)job->deltas + (first + i) * stride;
+            const real weight = weights ? weights[first + i] : 1;
+            const vec share = vec_splat(totals[i][1] / totals[i][0]);
+            for (size_t j = 0; j < width; j += LANES) {
+                vec difference = vec_sub(vec_mul(vec_load(delta + j), share), vec_load(y + j));
+                vec_store(delta + j, vec_mul(difference, vec_splat(weight)));
+            }
+            ((real *)job->losses)[first + i] =
+                weight * (totals[i][1] * logarithm[i] - totals[i][2]);
+        }
+    }
+}
+
+static void compare(const nnc_comparison *job, nnc_range rows) {
+    const size_t stride = job->outputs.stride;
+    const nnc_matrix outputs = matrix_at(at(job->outputs, rows.first, 0), stride);
+    const bool is_softmax = job->activation == NNC_SOFTMAX;
+    if (is_softmax && job->objective->loss == NNC_CROSS_ENTROPY) {
+        softmax_cross_entropy(job, rows);
+        return;
+    }
+    if (is_softmax) softmax(outputs, rows.count, job->width);
+    switch (job->objective->loss) {
+    case NNC_CROSS_ENTROPY: compare_as(NNC_CROSS_ENTROPY, job, rows); break;
+    case NNC_ABSOLUTE: compare_as(NNC_ABSOLUTE, job, rows); break;
+    case NNC_HUBER: compare_as(NNC_HUBER, job, rows); break;
+    case NNC_QUANTILE: compare_as(NNC_QUANTILE, job, rows); break;
+    case NNC_POISSON: compare_as(NNC_POISSON, job, rows); break;
+    case NNC_GIVEN: compare_as(NNC_GIVEN, job, rows); break;
+    default: compare_as(NNC_SQUARED, job, rows);
+    }
+    if (is_softmax)
+        through_softmax(matrix_at((real *)job->deltas + rows.first * stride, stride), rows.count,
+                        job->width, outputs, 1);
+}
+
+static void one_hot(const void *indices, size_t rows, size_t width, nnc_matrix to) {
+    for (size_t i = 0; i < rows; i++) {
+        real index = ((const real *)indices)[i], *row = at(to, i, 0);
+        size_t j = 0;
+        do vec_store(row + j, vec_splat(0));
+        while ((j += LANES) < width);
+        if (index >= 0 && index < (real)width) row[(int32_t)index] = 1;
+    }
+}

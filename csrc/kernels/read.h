@@ -1,0 +1,174 @@
+/* The caller's rows, of any type and layout, into padded rows of reals. */
+
+INLINE double from_half(uint16_t bits) {
+    /* In a float32's place, the exponent lacks 127 - 15. A subnormal is its mantissa times 2^-24.
+     */
+    uint32_t size = bits & 0x7FFFu,
+             wide = (size << 13) + (size >= 0x7C00u ? 224u << 23 : 112u << 23);
+    float value;
+    memcpy(&value, &wide, sizeof value);
+    if (size < 0x400u) value = (float)size * 0x1p-24f;
+    return bits & 0x8000u ? -value : value;
+}
+
+INLINE double element_at(const nnc_element element, const char *address) {
+    union {
+        float f32;
+        double f64;
+        int8_t i8;
+        int16_t i16;
+        int32_t i32;
+        int64_t i64;
+        uint8_t u8;
+        uint16_t u16;
+        uint32_t u32;
+        uint64_t u64;
+    } x;
+    switch (element) {
+    case NNC_F32: memcpy(&x.f32, address, 4); return x.f32;
+    case NNC_F64: memcpy(&x.f64, address, 8); return x.f64;
+    case NNC_F16: memcpy(&x.u16, address, 2); return from_half(x.u16);
+    case NNC_BOOL: return *address != 0;
+    case NNC_I8: return (int8_t)*address;
+    case NNC_I16: memcpy(&x.i16, address, 2); return x.i16;
+    case NNC_I32: memcpy(&x.i32, address, 4); return x.i32;
+    case NNC_I64: memcpy(&x.i64, address, 8); return (double)x.i64;
+    case NNC_U8: return (uint8_t)*address;
+    case NNC_U16: memcpy(&x.u16, address, 2); return x.u16;
+    case NNC_U32: memcpy(&x.u32, address, 4); return x.u32;
+    default: memcpy(&x.u64, address, 8); return (double)x.u64;
+    }
+}
+
+static double any_element(const nnc_rows *source, const char *address) {
+    if (!source->swapped) return element_at(source->element, address);
+    char reversed[8] = {0};
+    size_t size = nnc_element_size(source->element);
+    for (size_t i = 0; i < size; i++) reversed[i] = address[size - 1 - i];
+    return element_at(source->element, reversed);
+}
+
+/* The compiler vectorises the first loop. */
+INLINE void read_run_as(const nnc_element element, const char *restrict from, ptrdiff_t stride,
+                        size_t count, real *restrict to) {
+    const size_t size = nnc_element_size(element);
+    if (stride == (ptrdiff_t)size) {
+        for (size_t j = 0; j < count; j++) to[j] = (real)element_at(element, from + j * size);
+    } else {
+        for (size_t j = 0; j < count; j++)
+            to[j] = (real)element_at(element, from + (ptrdiff_t)j * stride);
+    }
+}
+
+/* Reads `count` elements that lie `stride` bytes apart, and pads them. */
+INLINE void read_run(const nnc_rows *source, const char *from, ptrdiff_t stride, size_t count,
+                     real *to) {
+    const size_t last = (count - 1) / LANES * LANES;
+    const nnc_element element = source->swapped ? NNC_U64 : source->element;
+    if (element == BY_TYPE(NNC_F32, NNC_F64) && stride == sizeof(real) &&
+        (uintptr_t)from % sizeof(real) == 0) {
+        const real *values = (const real *)(const void *)from;
+        for (size_t j = 0; j < last; j += LANES) vec_store(to + j, vec_load(values + j));
+        vec_store(to + last, vec_load_first(values + last, count - last));
+        return;
+    }
+    vec_store(to + last, vec_splat(0));
+    switch (element) {
+    case NNC_F32: read_run_as(NNC_F32, from, stride, count, to); break;
+    case NNC_F64: read_run_as(NNC_F64, from, stride, count, to); break;
+    case NNC_U8: read_run_as(NNC_U8, from, stride, count, to); break;
+    case NNC_I32: read_run_as(NNC_I32, from, stride, count, to); break;
+    case NNC_I64: read_run_as(NNC_I64, from, stride, count, to); break;
+    case NNC_BOOL: read_run_as(NNC_BOOL, from, stride, count, to); break;
+    default:
+        for (size_t j = 0; j < count; j++)
+            to[j] = (real)any_element(source, from + (ptrdiff_t)j * stride);
+    }
+}
+
+static void read_sparse_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
+    for (size_t i = 0; i < selection.count; i++) {
+        const int64_t *start = source->starts + nnc_selected(selection, i);
+        real *row = at(to, i, 0);
+        memset(row, 0, padded(source->columns) * sizeof(real));
+        for (int64_t k = start[0]; k < start[1]; k++) {
+            size_t column = (uint32_t)source->positions[k];
+            if (column < source->columns)
+                row[column] = (real)any_element(source, source->data + k * source->column_stride);
+        }
+    }
+}
+
+/* For consecutive rows of a column-major array: reads runs down a few columns, and transposes them.
+ */
+static void read_by_columns(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
+    enum { RUN = 256 };
+    real runs[LANES][RUN + LINE];
+    for (size_t j = 0; j < source->columns; j += LANES) {
+        size_t columns = smaller(source->columns - j, LANES);
+        for (size_t i = 0; i < selection.count; i += RUN) {
+            size_t rows = smaller(selection.count - i, RUN);
+            const char *from = source->data + nnc_selected(selection, i) * source->row_stride;
+            for (size_t k = 0; k < columns; k++)
+                read_run(source, from + (ptrdiff_t)(j + k) * source->column_stride,
+                         source->row_stride, rows, runs[k]);
+            transpose(matrix_at(runs[0], RUN + LINE), columns, rows,
+                      matrix_at(at(to, i, j), to.stride), true);
+        }
+    }
+}
+
+static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
+    enum { AHEAD = 8 };
+    const size_t size = nnc_element_size(source->element);
+    if (source->starts) {
+        read_sparse_rows(source, selection, to);
+    } else if (!selection.indices && selection.count >= 4 && source->columns > 1 &&
+               source->row_stride == (ptrdiff_t)size) {
+        read_by_columns(source, selection, to);
+    } else {
+        for (size_t i = 0; i < selection.count; i++) {
+            if (selection.indices && i + AHEAD < selection.count) {
+                /* The hardware cannot guess a shuffled row, but follows one once it has begun. */
+                const char *next =
+                    source->data + nnc_selected(selection, i + AHEAD) * source->row_stride;
+                for (size_t byte = 0; byte < smaller(source->columns * size, 256); byte += 64)
+                    prefetch(next + byte);
+            }
+            read_run(source, source->data + nnc_selected(selection, i) * source->row_stride,
+                     source->column_stride, source->columns, at(to, i, 0));
+        }
+    }
+}
+
+static void read_column(const nnc_rows *source, nnc_selection selection, double factor, void *to) {
+    for (size_t i = 0; i < selection.count; i++) {
+        const char *address = source->data + nnc_selected(selection, i) * source->row_stride;
+        double value =
+            source->swapped ? any_element(source, address) : element_at(source->element, address);
+        ((real *)to)[i] = (real)(factor * value);
+    }
+}
+
+#if NNC_DOUBLE
+#include "scale.h"
+
+static bool scale(const nnc_scaling *scaling, nnc_matrix values, size_t rows, size_t width,
+                  double *slopes) {
+    vec infinities = vec_splat(0);
+    for (size_t j = 0; j < width; j += LANES) {
+        const size_t count = smaller(width - j, LANES);
+        const vec centre = vec_load_first(scaling->centre + j, count);
+        const vec factor = vec_load_first(scaling->inverse_scale + j, count);
+        const vec softness = softness_of(vec_load_first(scaling->soft_clip + j, count));
+        const bool clips = vec_nonzero_bits(softness) != 0;
+        for (size_t i = 0; i < rows; i++) {
+            vec x = vec_load(at(values, i, j)), slope;
+            infinities = vec_add(infinities, infinite_in(x));
+            vec_store(at(values, i, j), scaled(x, centre, factor, clips, softness, &slope));
+            if (slopes) vec_store(slopes + i * values.stride + j, slope);
+        }
+    }
+    return vec_nonzero_bits(infinities) == 0;
+}
+#endif

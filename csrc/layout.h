@@ -1,0 +1,67 @@
+/* A network's shape, and where its parameters and activations lie for one set of kernels. */
+#ifndef NNC_LAYOUT_H
+#define NNC_LAYOUT_H
+
+#include "kernels/kernels.h"
+#include "allocate.h"
+
+/* A layer's place in a workspace: its rows start at `offset` times the workspace's capacity. */
+typedef struct {
+    size_t offset, stride;
+} nnc_slot;
+
+/* Immutable once made. Parameters are a separate array of `parameter_bytes`. */
+typedef struct {
+    const nnc_kernels *kernels;
+    const nnc_kernels *float64; /* of the same instruction set */
+    size_t cached_bytes;
+    nnc_stage stage;
+    size_t layer_count;
+    nnc_layer *layers;
+    nnc_slot *slots;  /* for the input and then each layer */
+    size_t row_width; /* of all the slots together */
+    size_t widest;    /* the largest stride among them */
+    size_t parameter_bytes;
+    size_t row_cost; /* of a forward pass, roughly, in vector operations */
+} nnc_layout;
+
+typedef struct {
+    size_t layer_count;
+    const size_t *sizes;               /* [layer_count + 1] */
+    const nnc_activation *activations; /* [layer_count] */
+    const nnc_input *inputs;           /* [columns], without `place` and `run`; or NULL */
+    size_t columns;
+} nnc_architecture;
+
+/* `rank` chooses among nnc_kernels_ranked. Free the layout with nnc_release. */
+nnc_status nnc_layout_create(const nnc_architecture *architecture, nnc_type type, size_t rank,
+                             nnc_layout **layout);
+
+static inline const nnc_layer *nnc_last_layer(const nnc_layout *layout) {
+    return &layout->layers[layout->layer_count - 1];
+}
+
+static inline size_t nnc_padded(const nnc_kernels *kernels, size_t count) {
+    return (count + kernels->lanes - 1) & ~(kernels->lanes - 1);
+}
+
+static inline void *nnc_element_at(const nnc_layout *layout, const void *data, size_t index) {
+    return (char *)data + index * layout->kernels->element_size;
+}
+
+/* The whole of a layer's stored weights. */
+static inline nnc_block nnc_weights_of(const nnc_layer *layer) {
+    nnc_range inputs = {0, layer->inputs}, outputs = {0, layer->outputs};
+    return layer->narrow ? (nnc_block){outputs, inputs} : (nnc_block){inputs, outputs};
+}
+
+/* Copies one layer's weights, [outputs][inputs], and biases into the parameters, with padding. */
+void nnc_import_layer(const nnc_layout *layout, size_t index, const void *weights,
+                      const void *biases, void *parameters);
+
+/* Between parameters and the flat vector: each layer's weights and then its biases. Moments and
+ * gradients convert in the same way. */
+void nnc_import(const nnc_layout *layout, const void *flat, void *parameters);
+void nnc_export(const nnc_layout *layout, const void *parameters, void *flat);
+
+#endif

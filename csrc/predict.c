@@ -1,0 +1,241 @@
+#include "predict.h"
+
+#include "cpu.h"
+#include "jacobian.h"
+#include "pool.h"
+
+/* One thread's memory. It takes a tile of rows through the whole network at a time. */
+typedef struct {
+    nnc_workspace workspace;
+    nnc_crew crew;
+    nnc_tangents tangents;
+    nnc_matrix by_columns;
+} station;
+
+static nnc_tangents tangents_for(const nnc_query *query) {
+    return nnc_plan_tangents(query->predictor->layout, query->predictor->scale != NULL);
+}
+
+/* A small network's tile stays in the L1 cache. A large one's is tall, to repay fetching the
+ * weights. */
+static size_t tile_rows(const nnc_query *query) {
+    const nnc_layout *layout = query->predictor->layout;
+    if (query->rows <= 1) return 1;
+    size_t rows = layout->parameter_bytes <= 64 << 10 ? 48 : 240;
+    if (query->jacobian) rows = nnc_max(NNC_SEED_ROWS / tangents_for(query).seeds, 1);
+    return nnc_most_rows(layout, nnc_min(rows, query->rows));
+}
+
+static void carve_station(nnc_arena *arena, const nnc_query *query, size_t tile, station *s) {
+    const nnc_layout *layout = query->predictor->layout;
+    const bool scaled = query->source.scaling, derives = query->jacobian;
+    s->workspace =
+        nnc_carve_workspace(arena, layout, tile, (nnc_needs){derives, scaled, derives && scaled});
+    if (derives) {
+        s->tangents = tangents_for(query);
+        tile = nnc_min(tile * s->tangents.seeds, NNC_SEED_ROWS);
+        size_t bytes = tile * layout->widest * layout->kernels->element_size;
+        s->tangents.buffers[0] = nnc_carve(arena, bytes);
+        s->tangents.buffers[1] = nnc_carve(arena, bytes);
+        s->by_columns =
+            (nnc_matrix){nnc_carve(arena, layout->stage.inputs ? bytes : 0), layout->stage.columns};
+    }
+    s->crew = nnc_carve_crew(arena, layout, 1, tile, layout->widest);
+}
+
+static double value_at(const nnc_layout *layout, nnc_matrix matrix, size_t row, size_t column) {
+    size_t place = row * matrix.stride + column;
+    return layout->kernels->type == NNC_FLOAT32 ? ((float *)matrix.data)[place]
+                                                : ((double *)matrix.data)[place];
+}
+
+static void write_layer(const nnc_workspace *workspace, size_t layer, nnc_range tile, void *to) {
+    const nnc_kernels *kernels = workspace->layout->kernels;
+    size_t units = workspace->layout->layers[layer - 1].outputs;
+    if (!to) return;
+    kernels->write_rows(nnc_activations(workspace, layer), tile.count, units,
+                        nnc_from_row(kernels, (nnc_matrix){to, units}, tile.first));
+}
+
+static void add_member_outputs(const nnc_query *query, const nnc_workspace *workspace,
+                               size_t member, nnc_range tile) {
+    const nnc_predictor *p = query->predictor;
+    const size_t width = nnc_last_layer(p->layout)->outputs;
+    const nnc_matrix outputs = nnc_activations(workspace, p->layout->layer_count);
+    double *to = (double *)query->outputs + tile.first * width;
+    for (size_t i = 0; i < tile.count; i++) {
+        for (size_t j = 0; j < width; j++, to++) {
+            double sum = value_at(p->layout, outputs, i, j) + (member ? *to : 0);
+            *to = member + 1 < p->members ? sum
+                                          : p->offset[j] + p->scale[j] * (sum / (double)p->members);
+        }
+    }
+}
+
+/* Stores the derivatives that some seeds of one row have reached. */
+static void write_derivatives(const nnc_query *query, const station *s, size_t member, size_t row,
+                              size_t tile_row, nnc_range seeds, nnc_matrix reached) {
+    const nnc_predictor *p = query->predictor;
+    const nnc_layout *layout = p->layout;
+    const nnc_kernels *kernels = layout->kernels;
+    const size_t columns = layout->stage.columns, outputs = nnc_last_layer(layout)->outputs;
+    if (!s->tangents.reverse) {
+        void *to = nnc_element_at(layout, query->jacobian, row * outputs * columns + seeds.first);
+        kernels->transpose(reached, seeds.count, outputs, (nnc_matrix){to, columns}, false);
+        return;
+    }
+    if (layout->stage.inputs) {
+        kernels->contract(&layout->stage,
+                          nnc_from_row(kernels, s->workspace.columns, tile_row).data, reached,
+                          seeds.count, s->by_columns);
+        reached = s->by_columns;
+    }
+    const size_t place = (row * outputs + seeds.first) * columns;
+    if (!p->scale) {
+        void *to = nnc_element_at(layout, query->jacobian, place);
+        kernels->write_rows(reached, seeds.count, columns, (nnc_matrix){to, columns});
+        return;
+    }
+    const double *slopes = s->workspace.scale_slopes + tile_row * s->workspace.unscaled.stride;
+    double *to = (double *)query->jacobian + place;
+    for (size_t i = 0; i < seeds.count; i++) {
+        double factor = p->scale[seeds.first + i] / (double)p->members;
+        for (size_t j = 0; j < columns; j++, to++)
+            *to = factor * slopes[j] * value_at(layout, reached, i, j) + (member ? *to : 0);
+    }
+}
+
+static void derive(const nnc_query *query, const station *s, const nnc_sweep *sweep, size_t member,
+                   nnc_range tile) {
+    const nnc_kernels *kernels = query->predictor->layout->kernels;
+    for (size_t first = 0; first < s->tangents.seeds; first += NNC_SEED_ROWS) {
+        nnc_range seeds = {first, nnc_min(s->tangents.seeds - first, NNC_SEED_ROWS)};
+        nnc_matrix reached = nnc_push_seeds(sweep, &s->tangents, tile.count, seeds, s->crew.first);
+        for (size_t i = 0; i < tile.count; i++)
+            write_derivatives(query, s, member, tile.first + i, i, seeds,
+                              nnc_from_row(kernels, reached, i * seeds.count));
+    }
+}
+
+/* The kernels keep no z, so a layer whose z is wanted runs twice. */
+static bool trace(const nnc_query *query, const station *s, const nnc_sweep *sweep,
+                  nnc_range tile) {
+    const nnc_layout *layout = query->predictor->layout;
+    const nnc_range rows = {0, tile.count};
+    bool finite = true;
+    for (size_t l = 0; l < layout->layer_count && finite; l++) {
+        if (query->scores[l]) nnc_forward_layer(sweep, l, NNC_LINEAR, rows, &s->crew);
+        write_layer(&s->workspace, l + 1, tile, query->scores[l]);
+        finite = nnc_forward_layer(sweep, l, layout->layers[l].activation, rows, &s->crew);
+    }
+    return finite;
+}
+
+static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
+    const nnc_predictor *p = query->predictor;
+    const nnc_layer *last = nnc_last_layer(p->layout);
+    const size_t depth = p->layout->layer_count;
+    const nnc_range rows = {0, tile.count};
+    nnc_workspace *workspace = &s->workspace;
+    if (!nnc_borrow_rows(workspace, &query->source, tile.first) &&
+        !nnc_load_rows(workspace, &query->source, (nnc_selection){NULL, tile.first, tile.count}, 0))
+        return false;
+    for (size_t member = 0; member < p->members; member++) {
+        nnc_sweep sweep = {.workspace = workspace, .parameters = p->parameters[member]};
+        nnc_expand(&sweep, rows);
+        if (!(query->scores ? trace(query, s, &sweep, tile)
+                            : nnc_forward_sweep(&sweep, rows, &s->crew)))
+            return false;
+        if (last->activation == NNC_SOFTMAX)
+            p->layout->kernels->softmax(nnc_activations(workspace, depth), tile.count,
+                                        last->outputs);
+        for (size_t l = 0; query->activations && l < depth; l++)
+            write_layer(workspace, l + 1, tile, query->activations[l]);
+        if (p->scale)
+            add_member_outputs(query, workspace, member, tile);
+        else
+            write_layer(workspace, depth, tile, query->outputs);
+        if (query->jacobian) derive(query, s, &sweep, member, tile);
+    }
+    return true;
+}
+
+static bool answer_rows(const nnc_query *query, size_t tile, nnc_range rows, void *scratch) {
+    station s;
+    carve_station(&(nnc_arena){scratch, 0}, query, tile, &s);
+    for (size_t done = 0; done < rows.count; done += tile) {
+        if (!answer_tile(query, &s,
+                         (nnc_range){rows.first + done, nnc_min(rows.count - done, tile)}))
+            return false;
+    }
+    return true;
+}
+
+static size_t station_bytes(const nnc_query *query, size_t tile) {
+    nnc_arena arena = {NULL, 0};
+    station s;
+    carve_station(&arena, query, tile, &s);
+    return arena.used;
+}
+
+static size_t row_cost(const nnc_query *query) {
+    size_t passes = query->jacobian ? 1 + tangents_for(query).seeds : 1;
+    return query->predictor->layout->row_cost * query->predictor->members * passes;
+}
+
+double nnc_query_cost(const nnc_query *query) {
+    return (double)query->rows * (double)row_cost(query);
+}
+
+size_t nnc_query_scratch(const nnc_query *query) { return station_bytes(query, tile_rows(query)); }
+
+nnc_status nnc_answer(const nnc_query *query, void *scratch) {
+    uint64_t mode = nnc_enter_float_mode();
+    bool finite = answer_rows(query, tile_rows(query), (nnc_range){0, query->rows}, scratch);
+    nnc_restore_float_mode(mode);
+    return finite ? NNC_OK : NNC_NOT_FINITE;
+}
+
+/* The rows between two looks at Ctrl-C. */
+typedef struct {
+    const nnc_query *query;
+    nnc_range rows;
+    size_t tile, tasks;
+    char *stations;
+    size_t station_bytes;
+} round_of_rows;
+
+static bool answer_share(void *context, size_t index, size_t thread) {
+    const round_of_rows *r = context;
+    return answer_rows(r->query, r->tile, nnc_share_of(r->rows, 6, r->tasks, index),
+                       r->stations + thread * r->station_bytes);
+}
+
+nnc_status nnc_answer_in_parallel(const nnc_query *query, const nnc_interrupt *interrupt) {
+    const size_t cost = row_cost(query), round_share = 30000000;
+    /* A sleeping worker takes tens of microseconds to wake. */
+    double shares = nnc_query_cost(query) / (4 * NNC_LEAST_SHARE);
+    size_t wanted = shares < NNC_MAX_THREADS ? (size_t)shares : NNC_MAX_THREADS;
+    const size_t threads = nnc_pool_acquire(nnc_min(wanted, nnc_divide_up(query->rows, 6)));
+    round_of_rows r = {.query = query, .tile = tile_rows(query)};
+    r.station_bytes = station_bytes(query, r.tile);
+    r.stations = nnc_allocate(threads * r.station_bytes, false);
+    nnc_status status = r.stations ? NNC_OK : NNC_OUT_OF_MEMORY;
+    const size_t round_rows = threads * nnc_round_up(nnc_divide_up(round_share, cost), r.tile);
+    nnc_watch watch = {.interrupt = interrupt, .float_mode = nnc_enter_float_mode()};
+    for (size_t first = 0; first < query->rows && status == NNC_OK; first += r.rows.count) {
+        size_t left = query->rows - first;
+        r.rows = (nnc_range){first, left < round_rows * 3 / 2 ? left : round_rows};
+        /* Several tasks each, so that a thread that starts late or runs slowly gets fewer. */
+        r.tasks =
+            threads == 1 ? 1 : threads * nnc_min(nnc_divide_up(r.rows.count, threads * r.tile), 16);
+        if (!nnc_pool_run(threads, r.tasks, answer_share, &r))
+            status = NNC_NOT_FINITE;
+        else if (nnc_should_stop(&watch, r.rows.count * cost))
+            status = NNC_INTERRUPTED;
+    }
+    nnc_restore_float_mode(watch.float_mode);
+    nnc_pool_release(threads);
+    nnc_release(r.stations);
+    return status;
+}

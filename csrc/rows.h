@@ -1,0 +1,59 @@
+/* The caller's data, as it lies in memory. */
+#ifndef NNC_ROWS_H
+#define NNC_ROWS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    NNC_F32, /* these two match nnc_type */
+    NNC_F64,
+    NNC_F16,
+    NNC_BOOL,
+    NNC_I8,
+    NNC_I16,
+    NNC_I32,
+    NNC_I64,
+    NNC_U8,
+    NNC_U16,
+    NNC_U32,
+    NNC_U64
+} nnc_element;
+
+static inline size_t nnc_element_size(nnc_element element) {
+    static const uint8_t sizes[] = {4, 8, 2, 1, 1, 2, 4, 8, 1, 2, 4, 8};
+    return sizes[element];
+}
+
+typedef struct {
+    const char *data; /* needs no alignment */
+    nnc_element element;
+    bool swapped; /* in the other byte order */
+    size_t columns;
+    ptrdiff_t row_stride, column_stride; /* in bytes */
+
+    /* Unless these are NULL the rows are sparse: row r has the values from starts[r] up to
+     * starts[r + 1], in the columns that `positions` gives. */
+    const int64_t *starts;
+    const int32_t *positions;
+} nnc_rows;
+
+static inline nnc_rows nnc_rows_at(const void *data, nnc_element element, size_t columns,
+                                   size_t stride) {
+    ptrdiff_t size = (ptrdiff_t)nnc_element_size(element);
+    return (nnc_rows){data, element, false, columns, (ptrdiff_t)stride * size, size, NULL, NULL};
+}
+
+/* The rows from `first` on, or those that `indices` lists from there. */
+typedef struct {
+    const int64_t *indices;
+    size_t first, count;
+} nnc_selection;
+
+static inline ptrdiff_t nnc_selected(nnc_selection selection, size_t i) {
+    i += selection.first;
+    return selection.indices ? (ptrdiff_t)selection.indices[i] : (ptrdiff_t)i;
+}
+
+#endif

@@ -1,0 +1,133 @@
+/* The vector vocabulary (see real.h) on AVX2 with FMA. */
+#include "real.h"
+
+#define TILE_VECTORS 2
+#define TILE_SUMS 12
+#define DOT_ROWS 3
+
+#if NNC_DOUBLE
+#define LANES 4
+#define OP(name) _mm256_##name##_pd
+#define TO_BITS _mm256_castpd_si256
+#define SHIFT(direction) _mm256_s##direction##li_epi64
+typedef __m256d vec;
+#else
+#define LANES 8
+#define OP(name) _mm256_##name##_ps
+#define TO_BITS _mm256_castps_si256
+#define SHIFT(direction) _mm256_s##direction##li_epi32
+typedef __m256 vec;
+#endif
+typedef vec lanes;
+
+INLINE lanes first_lanes(size_t n) {
+    static const int32_t ramp[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    return OP(castsi256)(_mm256_loadu_si256((const __m256i *)(ramp + 8 - n * (8 / LANES))));
+}
+
+INLINE vec vec_splat(real x) { return OP(set1)(x); }
+INLINE vec vec_load(const real *p) { return OP(loadu)(p); }
+INLINE void vec_store(real *p, vec a) { OP(storeu)(p, a); }
+INLINE vec vec_load_first(const real *p, size_t n) {
+    return OP(maskload)(p, TO_BITS(first_lanes(n)));
+}
+INLINE void vec_store_first(real *p, size_t n, vec a) {
+    OP(maskstore)(p, TO_BITS(first_lanes(n)), a);
+}
+
+INLINE vec vec_add(vec a, vec b) { return OP(add)(a, b); }
+INLINE vec vec_sub(vec a, vec b) { return OP(sub)(a, b); }
+INLINE vec vec_mul(vec a, vec b) { return OP(mul)(a, b); }
+INLINE vec vec_div(vec a, vec b) { return OP(div)(a, b); }
+INLINE vec vec_sqrt(vec a) { return OP(sqrt)(a); }
+INLINE vec vec_min(vec a, vec b) { return OP(min)(a, b); }
+INLINE vec vec_max(vec a, vec b) { return OP(max)(a, b); }
+INLINE vec vec_abs(vec a) { return OP(andnot)(vec_splat(-0.0f), a); }
+INLINE vec vec_fma(vec a, vec b, vec c) { return OP(fmadd)(a, b, c); }
+INLINE vec vec_fnma(vec a, vec b, vec c) { return OP(fnmadd)(a, b, c); }
+INLINE vec vec_flip_sign(vec a, vec b) { return OP(xor)(a, OP (and)(b, vec_splat(-0.0f))); }
+INLINE vec vec_quick_sqrt(vec a) { return vec_sqrt(a); }
+INLINE vec vec_quick_div(vec a, vec b) { return vec_div(a, b); }
+
+INLINE lanes vec_less(vec a, vec b) { return OP(cmp)(a, b, _CMP_LT_OQ); }
+INLINE vec vec_select(lanes chosen, vec a, vec b) { return OP(blendv)(b, a, chosen); }
+INLINE vec vec_keep(lanes chosen, vec a) { return OP (and)(chosen, a); }
+INLINE unsigned vec_nonzero_bits(vec a) {
+    return (unsigned)OP(movemask)(OP(cmp)(a, vec_splat(0), _CMP_NEQ_UQ));
+}
+
+INLINE vec vec_shift_to_exponent(vec a) {
+    return OP(castsi256)(SHIFT(l)(TO_BITS(a), MANTISSA_BITS));
+}
+
+INLINE vec vec_exponent(vec a) {
+    vec biased = OP(castsi256)(SHIFT(r)(TO_BITS(a), MANTISSA_BITS));
+    return vec_sub(OP(or)(biased, vec_splat(INTEGER_SHIFT)),
+                   vec_splat(INTEGER_SHIFT + EXPONENT_BIAS));
+}
+
+INLINE vec low_halves(vec a, vec b) { return OP(permute2f128)(a, b, 0x20); }
+INLINE vec high_halves(vec a, vec b) { return OP(permute2f128)(a, b, 0x31); }
+INLINE vec add_neighbours(vec a, vec b) { return vec_add(OP(unpacklo)(a, b), OP(unpackhi)(a, b)); }
+
+#if NNC_DOUBLE
+INLINE real vec_total(vec a) {
+    a = vec_add(a, high_halves(a, a));
+    return _mm256_cvtsd_f64(vec_add(a, OP(permute)(a, 1)));
+}
+
+INLINE real vec_largest(vec a) {
+    a = vec_max(a, high_halves(a, a));
+    return _mm256_cvtsd_f64(vec_max(a, OP(permute)(a, 1)));
+}
+
+INLINE void vec_total4(const vec v[4], real *totals) {
+    vec ab = add_neighbours(v[0], v[1]), cd = add_neighbours(v[2], v[3]);
+    vec_store(totals, vec_add(low_halves(ab, cd), high_halves(ab, cd)));
+}
+
+INLINE void transpose_within_halves(vec v[2]) {
+    vec low = OP(unpacklo)(v[0], v[1]);
+    v[1] = OP(unpackhi)(v[0], v[1]);
+    v[0] = low;
+}
+#else
+INLINE real vec_total(vec a) {
+    a = vec_add(a, high_halves(a, a));
+    a = vec_add(a, OP(permute)(a, 0x4E));
+    return _mm256_cvtss_f32(vec_add(a, OP(permute)(a, 0xB1)));
+}
+
+INLINE real vec_largest(vec a) {
+    a = vec_max(a, high_halves(a, a));
+    a = vec_max(a, OP(permute)(a, 0x4E));
+    return _mm256_cvtss_f32(vec_max(a, OP(permute)(a, 0xB1)));
+}
+
+INLINE void vec_total4(const vec v[4], real *totals) {
+    vec ab = add_neighbours(v[0], v[1]), cd = add_neighbours(v[2], v[3]);
+    vec halves = vec_add(OP(shuffle)(ab, cd, 0x44), OP(shuffle)(ab, cd, 0xEE));
+    _mm_storeu_ps(totals,
+                  _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1)));
+}
+
+INLINE void transpose_within_halves(vec v[4]) {
+    vec low_top = OP(unpacklo)(v[0], v[1]), high_top = OP(unpackhi)(v[0], v[1]);
+    vec low_bottom = OP(unpacklo)(v[2], v[3]), high_bottom = OP(unpackhi)(v[2], v[3]);
+    v[0] = OP(shuffle)(low_top, low_bottom, 0x44);
+    v[1] = OP(shuffle)(low_top, low_bottom, 0xEE);
+    v[2] = OP(shuffle)(high_top, high_bottom, 0x44);
+    v[3] = OP(shuffle)(high_top, high_bottom, 0xEE);
+}
+#endif
+
+INLINE void vec_transpose(vec v[LANES]) {
+    transpose_within_halves(v);
+    transpose_within_halves(v + LANES / 2);
+    UNROLL
+    for (int i = 0; i < LANES / 2; i++) {
+        vec low = low_halves(v[i], v[i + LANES / 2]);
+        v[i + LANES / 2] = high_halves(v[i], v[i + LANES / 2]);
+        v[i] = low;
+    }
+}

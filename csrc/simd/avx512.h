@@ -1,0 +1,132 @@
+/* The vector vocabulary (see real.h) on AVX-512 F, DQ, BW and VL. */
+#include "real.h"
+
+#define TILE_VECTORS 4
+#define TILE_SUMS 24
+#define DOT_ROWS 5
+
+#if NNC_DOUBLE
+#define LANES 8
+#define OP(name) _mm512_##name##_pd
+#define COMPARE _mm512_cmp_pd_mask
+#define SHUFFLE_QUARTERS _mm512_shuffle_f64x2
+typedef __m512d vec;
+typedef __mmask8 lanes;
+#else
+#define LANES 16
+#define OP(name) _mm512_##name##_ps
+#define COMPARE _mm512_cmp_ps_mask
+#define SHUFFLE_QUARTERS _mm512_shuffle_f32x4
+typedef __m512 vec;
+typedef __mmask16 lanes;
+#endif
+
+INLINE lanes first_lanes(size_t n) { return (lanes)((1u << n) - 1); }
+INLINE vec vec_splat(real x) { return OP(set1)(x); }
+INLINE vec vec_load(const real *p) { return OP(loadu)(p); }
+INLINE void vec_store(real *p, vec a) { OP(storeu)(p, a); }
+INLINE vec vec_load_first(const real *p, size_t n) { return OP(maskz_loadu)(first_lanes(n), p); }
+INLINE void vec_store_first(real *p, size_t n, vec a) { OP(mask_storeu)(p, first_lanes(n), a); }
+
+INLINE vec vec_add(vec a, vec b) { return OP(add)(a, b); }
+INLINE vec vec_sub(vec a, vec b) { return OP(sub)(a, b); }
+INLINE vec vec_mul(vec a, vec b) { return OP(mul)(a, b); }
+INLINE vec vec_div(vec a, vec b) { return OP(div)(a, b); }
+INLINE vec vec_sqrt(vec a) { return OP(sqrt)(a); }
+INLINE vec vec_min(vec a, vec b) { return OP(min)(a, b); }
+INLINE vec vec_max(vec a, vec b) { return OP(max)(a, b); }
+INLINE vec vec_abs(vec a) { return OP(abs)(a); }
+INLINE vec vec_fma(vec a, vec b, vec c) { return OP(fmadd)(a, b, c); }
+INLINE vec vec_fnma(vec a, vec b, vec c) { return OP(fnmadd)(a, b, c); }
+INLINE vec vec_flip_sign(vec a, vec b) { return OP(xor)(a, OP (and)(b, vec_splat(-0.0f))); }
+
+INLINE lanes vec_less(vec a, vec b) { return COMPARE(a, b, _CMP_LT_OQ); }
+INLINE vec vec_select(lanes chosen, vec a, vec b) { return OP(mask_blend)(chosen, b, a); }
+INLINE vec vec_keep(lanes chosen, vec a) { return OP(maskz_mov)(chosen, a); }
+INLINE unsigned vec_nonzero_bits(vec a) { return COMPARE(a, vec_splat(0), _CMP_NEQ_UQ); }
+INLINE vec vec_exponent(vec a) { return OP(getexp)(a); }
+INLINE real vec_total(vec a) { return OP(reduce_add)(a); }
+INLINE real vec_largest(vec a) { return OP(reduce_max)(a); }
+
+/* Finishes a transposition whose 128-bit quarters have each been transposed. */
+INLINE void transpose_quarters(vec v[LANES]) {
+    enum { STEP = LANES / 4 };
+    UNROLL
+    for (int i = 0; i < STEP; i++) {
+        vec even_top = SHUFFLE_QUARTERS(v[i], v[i + STEP], 0x88);
+        vec odd_top = SHUFFLE_QUARTERS(v[i], v[i + STEP], 0xDD);
+        vec even_bottom = SHUFFLE_QUARTERS(v[i + 2 * STEP], v[i + 3 * STEP], 0x88);
+        vec odd_bottom = SHUFFLE_QUARTERS(v[i + 2 * STEP], v[i + 3 * STEP], 0xDD);
+        v[i] = SHUFFLE_QUARTERS(even_top, even_bottom, 0x88);
+        v[i + STEP] = SHUFFLE_QUARTERS(odd_top, odd_bottom, 0x88);
+        v[i + 2 * STEP] = SHUFFLE_QUARTERS(even_top, even_bottom, 0xDD);
+        v[i + 3 * STEP] = SHUFFLE_QUARTERS(odd_top, odd_bottom, 0xDD);
+    }
+}
+
+INLINE vec add_neighbours(vec a, vec b) { return vec_add(OP(unpacklo)(a, b), OP(unpackhi)(a, b)); }
+
+#if NNC_DOUBLE
+INLINE vec vec_shift_to_exponent(vec a) {
+    return _mm512_castsi512_pd(_mm512_slli_epi64(_mm512_castpd_si512(a), MANTISSA_BITS));
+}
+
+INLINE void vec_total4(const vec v[4], real *totals) {
+    vec ab = add_neighbours(v[0], v[1]), cd = add_neighbours(v[2], v[3]);
+    vec halves = vec_add(SHUFFLE_QUARTERS(ab, cd, 0x44), SHUFFLE_QUARTERS(ab, cd, 0xEE));
+    vec whole =
+        vec_add(SHUFFLE_QUARTERS(halves, halves, 0x88), SHUFFLE_QUARTERS(halves, halves, 0xDD));
+    _mm256_storeu_pd(totals, _mm512_castpd512_pd256(whole));
+}
+
+INLINE void vec_transpose(vec v[LANES]) {
+    UNROLL
+    for (int i = 0; i < LANES; i += 2) {
+        vec low = OP(unpacklo)(v[i], v[i + 1]);
+        v[i + 1] = OP(unpackhi)(v[i], v[i + 1]);
+        v[i] = low;
+    }
+    transpose_quarters(v);
+}
+
+INLINE vec vec_quick_sqrt(vec a) { return vec_sqrt(a); }
+INLINE vec vec_quick_div(vec a, vec b) { return vec_div(a, b); }
+#else
+INLINE vec vec_shift_to_exponent(vec a) {
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a), MANTISSA_BITS));
+}
+
+INLINE void vec_total4(const vec v[4], real *totals) {
+    vec ab = add_neighbours(v[0], v[1]), cd = add_neighbours(v[2], v[3]);
+    vec quarters = vec_add(OP(shuffle)(ab, cd, 0x44), OP(shuffle)(ab, cd, 0xEE));
+    __m256 halves =
+        _mm256_add_ps(_mm512_castps512_ps256(quarters), _mm512_extractf32x8_ps(quarters, 1));
+    _mm_storeu_ps(totals,
+                  _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1)));
+}
+
+INLINE void vec_transpose(vec v[LANES]) {
+    UNROLL
+    for (int i = 0; i < LANES; i += 4) {
+        vec low_top = OP(unpacklo)(v[i], v[i + 1]), high_top = OP(unpackhi)(v[i], v[i + 1]);
+        vec low_bottom = OP(unpacklo)(v[i + 2], v[i + 3]);
+        vec high_bottom = OP(unpackhi)(v[i + 2], v[i + 3]);
+        v[i] = OP(shuffle)(low_top, low_bottom, 0x44);
+        v[i + 1] = OP(shuffle)(low_top, low_bottom, 0xEE);
+        v[i + 2] = OP(shuffle)(high_top, high_bottom, 0x44);
+        v[i + 3] = OP(shuffle)(high_top, high_bottom, 0xEE);
+    }
+    transpose_quarters(v);
+}
+
+/* A 14-bit estimate and one step of Newton's method, where the divider would take 30 cycles. */
+INLINE vec vec_quick_sqrt(vec a) {
+    vec inverse = OP(rsqrt14)(a), root = vec_mul(a, inverse);
+    return vec_fma(vec_fnma(root, root, a), vec_mul(inverse, vec_splat(0.5f)), root);
+}
+
+INLINE vec vec_quick_div(vec a, vec b) {
+    vec inverse = OP(rcp14)(b), quotient = vec_mul(a, inverse);
+    return vec_fma(vec_fnma(quotient, b, a), inverse, quotient);
+}
+#endif

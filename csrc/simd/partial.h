@@ -1,0 +1,23 @@
+/* Partial loads and stores for instruction sets that have no masked ones. */
+
+INLINE vec vec_load_first(const real *p, size_t n) {
+    if (n == LANES) return vec_load(p);
+    real padded[LANES];
+    UNROLL
+    for (size_t i = 0; i < LANES; i++) padded[i] = i < n ? p[i] : 0;
+    return vec_load(padded);
+}
+
+INLINE void vec_store_first(real *p, size_t n, vec a) {
+    real all[LANES];
+    vec_store(all, a);
+    UNROLL
+    for (size_t i = 0; i < LANES; i++) {
+        if (i < n) p[i] = all[i];
+    }
+}
+
+INLINE lanes first_lanes(size_t n) {
+    static const real index[4] = {0, 1, 2, 3};
+    return vec_less(vec_load(index), vec_splat((real)(int)n));
+}

@@ -1,0 +1,57 @@
+/* The element type, chosen by NNC_DOUBLE, and what every vector header builds on.
+ *
+ * Each header in this folder defines the same vocabulary for one instruction set:
+ *
+ *   vec, LANES, lanes              a vector of reals, its length, and a choice of its lanes
+ *   vec_splat, vec_load, vec_store no alignment is needed
+ *   vec_load_first, vec_store_first   touch only the first n <= LANES elements; the rest load as 0
+ *   vec_add, vec_sub, vec_mul, vec_div, vec_sqrt, vec_min, vec_max, vec_abs
+ *   vec_fma, vec_fnma              c + a*b and c - a*b, fused where the hardware can
+ *   vec_flip_sign(a, b)            a, negated where b is negative
+ *   vec_less, first_lanes          make a choice of lanes; vec_select and vec_keep use one
+ *   vec_nonzero_bits               bit i is set where lane i is not zero, as NaN is not
+ *   vec_exponent                   floor(log2(x)) of a positive normal number
+ *   vec_shift_to_exponent          moves the lowest bits into the exponent, over a zero mantissa
+ *   vec_total, vec_largest         across the lanes, in a fixed order
+ *   vec_total4                     the totals of four vectors, each in the same order
+ *   vec_transpose                  of LANES vectors, in place
+ *   vec_quick_sqrt, vec_quick_div  for normal, positive operands, within 2 ulp
+ *
+ * and what its registers can hold: TILE_VECTORS, the width of a dense tile, TILE_SUMS, its
+ * accumulators, and DOT_ROWS, the rows that meet four others in a tile of dot products.
+ */
+#ifndef NNC_REAL_H
+#define NNC_REAL_H
+
+#if NNC_DOUBLE
+typedef double real;
+typedef int64_t real_bits;
+#define MANTISSA_BITS 52
+#define EXPONENT_BIAS 1023
+#define SMALLEST_NORMAL DBL_MIN
+#define BY_TYPE(single, twice) twice
+#else
+typedef float real;
+typedef int32_t real_bits;
+#define MANTISSA_BITS 23
+#define EXPONENT_BIAS 127
+#define SMALLEST_NORMAL FLT_MIN
+#define BY_TYPE(single, twice) single
+#endif
+
+/* At this magnitude the spacing of reals is 1, so the mantissa holds an integer. */
+#define INTEGER_SHIFT ((real)((real_bits)1 << MANTISSA_BITS))
+
+/* Tiles are functions of constant sizes, which must inline and unroll to stay in registers. */
+#if defined(__clang__)
+#define INLINE static inline __attribute__((always_inline, unused))
+#define UNROLL _Pragma("unroll")
+#elif defined(__GNUC__)
+#define INLINE static inline __attribute__((always_inline, unused))
+#define UNROLL _Pragma("GCC unroll 32")
+#else
+#define INLINE static __forceinline
+#define UNROLL
+#endif
+
+#endif

@@ -1,0 +1,88 @@
+#include "workspace.h"
+
+size_t nnc_most_rows(const nnc_layout *layout, size_t wanted) {
+    const size_t bytes = nnc_max(16 << 20, 2 * layout->parameter_bytes), operations = 100000000;
+    size_t row_bytes = 2 * layout->row_width * layout->kernels->element_size;
+    return nnc_clamp(nnc_min(bytes / row_bytes, operations / layout->row_cost), 1, wanted);
+}
+
+static nnc_matrix carve_matrix(nnc_arena *arena, const nnc_kernels *kernels, size_t rows,
+                               size_t width) {
+    size_t stride = nnc_padded(kernels, width);
+    return (nnc_matrix){nnc_carve(arena, rows * stride * kernels->element_size), stride};
+}
+
+nnc_workspace nnc_carve_workspace(nnc_arena *arena, const nnc_layout *layout, size_t capacity,
+                                  nnc_needs needs) {
+    const size_t bytes = capacity * layout->row_width * layout->kernels->element_size;
+    const size_t columns = layout->stage.columns;
+    nnc_workspace workspace = {.layout = layout, .capacity = capacity};
+    workspace.activations = nnc_carve(arena, bytes);
+    if (needs.deltas) workspace.deltas = nnc_carve(arena, bytes);
+    workspace.input = (nnc_matrix){workspace.activations, layout->slots[0].stride};
+    workspace.columns = workspace.input;
+    if (layout->stage.inputs)
+        workspace.columns = carve_matrix(arena, layout->kernels, capacity, columns);
+    if (needs.scaling) workspace.unscaled = carve_matrix(arena, layout->float64, capacity, columns);
+    if (needs.scale_slopes)
+        workspace.scale_slopes = carve_matrix(arena, layout->float64, capacity, columns).data;
+    return workspace;
+}
+
+bool nnc_borrow_rows(nnc_workspace *workspace, const nnc_source *source, size_t first) {
+    const nnc_kernels *kernels = workspace->layout->kernels;
+    const nnc_rows *rows = &source->rows;
+    const size_t size = kernels->element_size;
+    if (source->scaling || workspace->layout->stage.inputs || rows->starts || rows->swapped ||
+        rows->element != (nnc_element)kernels->type || rows->column_stride != (ptrdiff_t)size ||
+        rows->row_stride < 0 || ((uintptr_t)rows->data | (size_t)rows->row_stride) & (size - 1))
+        return false;
+    workspace->input.data = (char *)rows->data + first * (size_t)rows->row_stride;
+    workspace->input.stride = (size_t)rows->row_stride >> (size == 4 ? 2 : 3);
+    return true;
+}
+
+/* Goes by way of float64, so that a small change in a large number survives the cast. */
+static bool read_scaled(const nnc_kernels *kernels, const nnc_kernels *float64,
+                        const nnc_source *source, nnc_selection selection, nnc_matrix unscaled,
+                        double *slopes, nnc_matrix to) {
+    const size_t columns = source->rows.columns;
+    float64->read_rows(&source->rows, selection, unscaled);
+    bool finite = float64->scale(source->scaling, unscaled, selection.count, columns, slopes);
+    nnc_rows scaled = nnc_rows_at(unscaled.data, NNC_F64, columns, unscaled.stride);
+    kernels->read_rows(&scaled, (nnc_selection){NULL, 0, selection.count}, to);
+    return finite;
+}
+
+bool nnc_load_rows(const nnc_workspace *workspace, const nnc_source *source,
+                   nnc_selection selection, size_t first) {
+    const nnc_layout *layout = workspace->layout;
+    nnc_matrix to = nnc_from_row(layout->kernels, workspace->columns, first);
+    if (!source->scaling) {
+        layout->kernels->read_rows(&source->rows, selection, to);
+        return true;
+    }
+    double *slopes = workspace->scale_slopes;
+    return read_scaled(layout->kernels, layout->float64, source, selection,
+                       nnc_from_row(layout->float64, workspace->unscaled, first),
+                       slopes ? slopes + first * workspace->unscaled.stride : NULL, to);
+}
+
+nnc_status nnc_scale_rows(const nnc_kernels *kernels, const nnc_kernels *float64,
+                          const nnc_source *source, size_t count, void *out) {
+    const size_t columns = source->rows.columns, tile = nnc_clamp(16384 / columns, 1, 256);
+    const size_t bytes = tile * nnc_padded(kernels, columns) * sizeof(double) + NNC_ALIGNMENT;
+    nnc_arena arena = {nnc_allocate(2 * bytes, false), 0};
+    if (!arena.base) return NNC_OUT_OF_MEMORY;
+    nnc_matrix unscaled = carve_matrix(&arena, float64, tile, columns);
+    nnc_matrix scaled = carve_matrix(&arena, kernels, tile, columns);
+    bool finite = true;
+    for (size_t first = 0; first < count && finite; first += tile) {
+        nnc_selection selection = {NULL, first, nnc_min(count - first, tile)};
+        finite = read_scaled(kernels, float64, source, selection, unscaled, NULL, scaled);
+        kernels->write_rows(scaled, selection.count, columns,
+                            nnc_from_row(kernels, (nnc_matrix){out, columns}, first));
+    }
+    nnc_release(arena.base);
+    return finite ? NNC_OK : NNC_NOT_FINITE;
+}

@@ -1,0 +1,67 @@
+/* The values of a block of rows in every layer, and how the caller's rows get there. */
+#ifndef NNC_WORKSPACE_H
+#define NNC_WORKSPACE_H
+
+#include "layout.h"
+
+/* Raw rows, and what brings them to the network's scale. */
+typedef struct {
+    nnc_rows rows;
+    const nnc_scaling *scaling; /* or NULL */
+} nnc_source;
+
+typedef struct {
+    const nnc_layout *layout;
+    size_t capacity;
+    void *activations;
+    /* The forward pass leaves each activation's slope here, and the backward pass multiplies that
+     * into the delta. NULL where only values are wanted. */
+    void *deltas;
+    nnc_matrix input;     /* layer 0: its slot, or the caller's own rows */
+    nnc_matrix columns;   /* what the input stage reads */
+    nnc_matrix unscaled;  /* float64, if rows are to be scaled */
+    double *scale_slopes; /* like `unscaled`, or NULL */
+} nnc_workspace;
+
+typedef struct {
+    bool deltas, scaling, scale_slopes;
+} nnc_needs;
+
+/* How many rows a workspace may hold, so that neither its memory nor its time grows out of hand. */
+size_t nnc_most_rows(const nnc_layout *layout, size_t wanted);
+
+nnc_workspace nnc_carve_workspace(nnc_arena *arena, const nnc_layout *layout, size_t capacity,
+                                  nnc_needs needs);
+
+static inline nnc_matrix nnc_slot_in(const nnc_workspace *workspace, void *base, size_t layer) {
+    nnc_slot slot = workspace->layout->slots[layer];
+    return (nnc_matrix){nnc_element_at(workspace->layout, base, slot.offset * workspace->capacity),
+                        slot.stride};
+}
+
+static inline nnc_matrix nnc_activations(const nnc_workspace *workspace, size_t layer) {
+    return layer ? nnc_slot_in(workspace, workspace->activations, layer) : workspace->input;
+}
+
+static inline nnc_matrix nnc_deltas(const nnc_workspace *workspace, size_t layer) {
+    return nnc_slot_in(workspace, workspace->deltas, layer);
+}
+
+static inline nnc_matrix nnc_from_row(const nnc_kernels *kernels, nnc_matrix matrix, size_t row) {
+    return (nnc_matrix){(char *)matrix.data + row * matrix.stride * kernels->element_size,
+                        matrix.stride};
+}
+
+/* Points layer 0 at the caller's rows from `first` on, if the forward pass can read them as they
+ * are. */
+bool nnc_borrow_rows(nnc_workspace *workspace, const nnc_source *source, size_t first);
+
+/* Reads and scales rows into the workspace, from its row `first` on. False if one was infinite. */
+bool nnc_load_rows(const nnc_workspace *workspace, const nnc_source *source,
+                   nnc_selection selection, size_t first);
+
+/* Scales rows with no network, into `out`: [count][columns] of the type of `kernels`. */
+nnc_status nnc_scale_rows(const nnc_kernels *kernels, const nnc_kernels *float64,
+                          const nnc_source *source, size_t count, void *out);
+
+#endif

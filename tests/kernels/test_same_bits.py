@@ -1,0 +1,61 @@
+"""One summation order: the bits depend on neither the threads, the batch, nor the zeros skipped."""
+
+import numpy as np
+import pytest
+from targets import Case, run_on_engine, using_isa
+
+from nnc import _native
+from nnc.engine import Architecture, Examples, Objective, Rule
+
+SHAPES = [(4, 16, 1), (64, 100, 10), (400, 25, 10), (300, 260, 130, 1), (90, 530, 200, 37)]
+
+
+@pytest.fixture(params=["avx512", "avx2", "neon", "portable"], autouse=True)
+def isa(request):
+    threads = _native.threads()
+    with using_isa(request.param):
+        yield
+    _native.set_threads(threads)
+
+
+def case_for(sizes, rows, dtype, **settings):
+    random = np.random.default_rng(0)
+    output = "softmax" if sizes[-1] > 1 else "sigmoid"
+    architecture = Architecture(sizes, ("relu",) * (len(sizes) - 2) + (output,), np.dtype(dtype))
+    values = random.normal(0, 0.08, architecture.parameter_count).astype(dtype)
+    X = random.normal(size=(rows, sizes[0])).astype(dtype)
+    # Half of the rows are mostly zeros, so that some tiles skip them and others do not.
+    X[rows // 2 :] *= random.random(X[rows // 2 :].shape) < 0.2
+    y = random.dirichlet(np.ones(sizes[-1] + 1), rows)[:, 1:].astype(dtype)
+    return Case(architecture, values, X, y, Objective("cross_entropy", l2=0.01), **settings)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("batch_size", [45, 250, 700])
+@pytest.mark.parametrize("sizes", SHAPES, ids=str)
+def test_any_number_of_threads(sizes, batch_size, dtype):
+    rule = Rule(True, 0.9, 0.999, 1e-8, clip_norm=0.1 * (batch_size == 250))
+    case = case_for(sizes, 700, dtype, rule=rule, batch_size=batch_size, dropout=0.2)
+    _native.set_threads(1)
+    alone = run_on_engine(_native, case)
+    for threads in (2, 3, 16):
+        _native.set_threads(threads)
+        for name, found in run_on_engine(_native, case).items():
+            np.testing.assert_array_equal(found, alone[name], f"{name} on {threads} threads")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("sizes", SHAPES, ids=str)
+def test_a_row_alone_or_in_a_batch(sizes, dtype):
+    case = case_for(sizes, 500, dtype)
+    parameters = _native.Parameters(case.architecture, case.values)
+
+    def results(rows):
+        gradient = parameters.gradient(Examples(case.X[rows], case.y[rows]), case.objective, True)
+        outputs = parameters.predict(case.X[rows])
+        return [outputs, *parameters.jacobian(case.X[rows]), gradient.inputs, *gradient.deltas]
+
+    whole = results(slice(None))
+    for rows in (slice(0, 1), slice(499, 500), slice(7, 10), slice(240, 263)):
+        for part, everything in zip(results(rows), whole, strict=True):
+            np.testing.assert_array_equal(part, everything[rows])

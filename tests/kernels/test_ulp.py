@@ -1,0 +1,68 @@
+"""The activations' error bounds, against arithmetic of 40 digits."""
+
+from functools import cache
+
+import mpmath
+import numpy as np
+import pytest
+from targets import TARGETS, Case, run_on
+
+from nnc.engine import Architecture
+
+EXACT = {
+    "sigmoid": lambda z: 1 / (1 + mpmath.exp(-z)),
+    "tanh": mpmath.tanh,
+    "exp": mpmath.exp,
+    "relu": lambda z: max(z, 0),
+    "leaky_relu": lambda z: z if z > 0 else z / 100,
+    "elu": lambda z: z if z > 0 else mpmath.expm1(z),
+    "gelu": lambda z: z * mpmath.ncdf(max(min(z, 100), -100)),
+    "silu": lambda z: z / (1 + mpmath.exp(-z)),
+    "softplus": lambda z: max(z, 0) + mpmath.log1p(mpmath.exp(-abs(z))),
+}
+RELATIVE_TO_THE_END = ("sigmoid", "tanh", "exp")
+
+
+@cache
+def truth(name, dtype):
+    """Return arguments, and each exact result as its nearest value and the rest in ulp."""
+    limits, random = np.finfo(dtype), np.random.default_rng(0)
+    lowest, highest = np.log(float(limits.tiny)), np.log(float(limits.max))
+    sizes = np.exp(random.uniform(lowest + 0.01, highest - 0.01, 200))
+    edges = np.array([0, lowest + 1e-4, lowest + 0.5, highest - 1e-4, highest - 0.5])
+    near_zero = random.normal(size=1500) * random.choice([0.2, 1, 4], 1500)
+    z = np.concatenate([sizes, -sizes, edges, near_zero, random.uniform(lowest, highest, 300)])
+    z = z[z < highest].astype(dtype) if name == "exp" else z.astype(dtype)
+    with mpmath.workdps(40):
+        exact = [mpmath.mpf(EXACT[name](mpmath.mpf(float(value)))) for value in z]
+        nearest = np.array([float(value) for value in exact]).astype(dtype)
+        ulp = np.spacing(np.maximum(np.abs(nearest), limits.tiny)).astype(float)
+        rest = [float((e - float(n)) / u) for e, n, u in zip(exact, nearest, ulp, strict=True)]
+    return z, nearest, ulp, np.array(rest)
+
+
+def alone(name, z):
+    return Case(Architecture((1, 1), (name,), z.dtype), np.array([1, 0], z.dtype), z[:, None])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("target", TARGETS)
+def test_activations_keep_their_bounds(target, dtype):
+    limits = np.finfo(dtype)
+    results = run_on(target, [alone(name, truth(name, dtype)[0]) for name in EXACT])
+    for name, result in zip(EXACT, results, strict=True):
+        z, nearest, ulp, rest = truth(name, dtype)
+        difference = result["outputs"][:, 0].astype(float) - nearest
+        if name in RELATIVE_TO_THE_END:
+            excused = (np.abs(nearest) < limits.tiny) & (np.abs(difference) <= limits.tiny)
+        else:
+            excused = np.abs(difference) <= limits.eps
+        error = np.abs(np.where(excused, 0, difference) / ulp - rest)
+        assert error.max() <= 4, f"{name}({z[error.argmax()]!r}) is {error.max():.1f} ulp off"
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("target", TARGETS)
+def test_exp_overflows_to_infinity(target, dtype):
+    z = np.array([np.log(np.finfo(dtype).max) + 0.01, 1e4, 1e30], dtype)
+    assert np.all(run_on(target, [alone("exp", z)])[0]["outputs"] == np.inf)
