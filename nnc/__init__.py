@@ -25,8 +25,15 @@ from nnc.schedules import (
     StepDecay,
 )
 
-# Names whose modules are imported on first use. Each is repeated below for type checkers.
-_LAZY: dict[str, str] = {}
+if TYPE_CHECKING:
+    from nnc.verification import Report, check_gradients, verify
+
+# Names whose modules are imported on first use. Each is repeated above for type checkers.
+_LAZY = {
+    "Report": "nnc.verification",
+    "check_gradients": "nnc.verification",
+    "verify": "nnc.verification",
+}
 
 __all__ = [
     "LBFGS",
@@ -47,12 +54,15 @@ __all__ = [
     "Network",
     "NumericOverflowError",
     "Quantile",
+    "Report",
     "Schedule",
     "StepDecay",
     "TooLargeError",
     "__version__",
+    "check_gradients",
     "info",
     "set_num_threads",
+    "verify",
 ]
 
 if not TYPE_CHECKING:

@@ -40,6 +40,11 @@ class Parameters:
         self.g = dict(enumerate(architecture.activations, 1))
         self.last = len(self.W)
 
+    def weighted_sums(self, layer: int, before: Array) -> Array:
+        """Return a layer's z = W·a + b, from the activations before it."""
+        z: Array = before @ self.W[layer - 1].T + self.b[layer - 1]
+        return z
+
     def forward(self, x: Array, masks: Masks | None = None) -> tuple[Layers, Layers]:
         """Return z and a of each layer, for a block of rows."""
         z: Layers = {}
@@ -47,7 +52,7 @@ class Parameters:
         if self.architecture.inputs is not None:
             a[0] = input_stage.forward(self.architecture.inputs, a[0])
         for i in range(1, self.last + 1):
-            z[i] = a[i - 1] @ self.W[i - 1].T + self.b[i - 1]
+            z[i] = self.weighted_sums(i, a[i - 1])
             require_finite(z[i])
             a[i] = activate(self.g[i], z[i])
             if masks and i in masks:
@@ -76,7 +81,7 @@ class Parameters:
         gradient = np.zeros_like(self._values)
         dW, db = self.architecture.split(gradient)
         loss = 0.0
-        for positions, x, y, share in self._read(examples, batch):
+        for positions, x, y, share in self.read(examples, batch):
             masks = masks_at(positions) if masks_at else None
             z, a = self.forward(x, masks)
             losses, last_delta = loss_and_delta(objective, self.g[self.last], z[self.last], y)
@@ -103,21 +108,25 @@ class Parameters:
         return penalty
 
     def block_jacobian(self, x: Array) -> tuple[Array, Array]:
-        """Return a block's outputs and Jacobians, by backpropagating from each output in turn."""
+        """Return a block's outputs and Jacobians."""
         z, a = self.forward(x)
+        return a[self.last], self.jacobian_at(x, z)
+
+    def jacobian_at(self, x: Array, z: Layers) -> Array:
+        """Return the Jacobians (rows, outputs, columns), by backpropagating from each output."""
         z = {i: values[:, None, :] for i, values in z.items()}  # an axis for the outputs
         identity = np.eye(self.architecture.sizes[-1])
         delta = self.backward(z, pull_back(self.g[self.last], z[self.last], identity))
-        jacobian = delta[1] @ self.W[0]
+        jacobian: Array = delta[1] @ self.W[0]
         if self.architecture.inputs is not None:
             jacobian = input_stage.pull_back(self.architecture.inputs, x, jacobian)
-        return a[self.last], jacobian
+        return jacobian
 
     def blocks(self, count: int, passes: int = 1) -> Iterator[Array]:
         """Yield runs of positions whose activations fit in a block, `passes` times over."""
         return blocks(count, passes * sum(self.architecture.sizes))
 
-    def _read(
+    def read(
         self, examples: Examples, batch: range | Array
     ) -> Iterator[tuple[Array, Array, Array, Array]]:
         """Yield each block's positions in the batch, inputs, targets and shares of the mean."""
@@ -188,7 +197,7 @@ class Parameters:
     @quietly
     def loss(self, examples: Examples, objective: Objective) -> float:
         loss = 0.0
-        for _, x, y, share in self._read(examples, range(examples.size)):
+        for _, x, y, share in self.read(examples, range(examples.size)):
             z, _ = self.forward(x)
             losses, _ = loss_and_delta(objective, self.g[self.last], z[self.last], y)
             loss += float(share @ losses)

@@ -67,6 +67,7 @@ def read(X: Rows, rows: Array, scaling: Scaling | None = None) -> Array:
     return x if scaling is None else scale(scaling, x)[0]
 
 
+@quietly
 def scale(scaling: Scaling, x: Array) -> tuple[Array, Array]:
     """Return the scaled values in float64, and their derivatives by x."""
     if np.isinf(x).any():
