@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from nnc.engine import Array, Examples, NotFiniteError, Objective, Parameters
+from nnc.architecture import require_memory
+from nnc.engine import Architecture, Array, Examples, NotFiniteError, Objective, Parameters
 from nnc.optimizers import LBFGS
 
 _UNLIMITED = 2**31 - 1
+
+
+def require_means(architecture: Architecture, settings: LBFGS) -> None:
+    """Raise if SciPy, or the memory that it will take, is missing."""
+    if find_spec("scipy") is None:
+        raise ImportError("LBFGS needs SciPy: pip install scipy")
+    # SciPy keeps two float64 vectors for each remembered step, and about ten more.
+    copies = (2 * settings.memory + 10) * 8 // architecture.dtype.itemsize
+    require_memory(architecture, copies, "L-BFGS on")
 
 
 def minimize(
@@ -23,10 +34,7 @@ def minimize(
     after_iteration: Callable[[Parameters, float], bool],
 ) -> str:
     """Iterate from a flat vector until `after_iteration` returns True. Say what else stopped it."""
-    try:
-        from scipy import optimize
-    except ImportError as error:
-        raise ImportError("LBFGS needs SciPy: pip install scipy") from error
+    from scipy import optimize
 
     last_finite: tuple[float, Array] | None = None
 

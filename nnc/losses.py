@@ -60,6 +60,6 @@ def objective_for(output: str, loss: Loss | None = None, l2: float = 0.0) -> Obj
             "for a loss of your own, use backward and apply"
         )
     if output not in _OUTPUTS[name]:
-        suited = " or ".join(_OUTPUTS[name])
-        raise InputError(f"the {name} loss needs a {suited} output, but this one is {output}")
+        suited = " or ".join(map(repr, _OUTPUTS[name]))
+        raise InputError(f"the {name} loss needs output={suited}, not {output!r}")
     return Objective(name, parameter, options.real("l2", l2))

@@ -45,12 +45,16 @@ class Plan:
         self._constant = np.array([rate]) if isinstance(rate, float) else None
 
     @classmethod
-    def starting(cls, optimizer: Optimizer, step: int, span: int = 0) -> Self:
-        """Return a plan whose schedule begins at `step`, for a fit of `span` steps if known."""
+    def starting(cls, optimizer: Optimizer, step: int) -> Self:
+        """Return a plan whose schedule begins at `step`."""
         rate = getattr(optimizer, "learning_rate", None)
-        if not isinstance(rate, Schedule):
-            return cls(optimizer, None, step)
-        return cls(optimizer, rate.spanning(span) if span else rate, step)
+        return cls(optimizer, rate if isinstance(rate, Schedule) else None, step)
+
+    def spanning(self, steps: int) -> Plan:
+        """Return the plan for a fit of so many steps, which a schedule without a length takes."""
+        if self.schedule is None or not steps:
+            return self
+        return Plan(self.optimizer, self.schedule.spanning(steps), self.first_step)
 
     def continued(self, optimizer: Optimizer, step: int) -> Plan:
         """Return the plan for new settings. A schedule that they share with the old goes on."""

@@ -19,7 +19,7 @@ class Schedule:
         raise NotImplementedError
 
     def spanning(self, steps: int) -> Schedule:
-        """Return the schedule to use in a fit of so many steps."""
+        """Return this schedule with a length, if it needs one and has none."""
         return self
 
     @property

@@ -143,8 +143,11 @@ class Learner:
             size = batch_rows(batch_size, rows, optimizer or plan.optimizer, self.dropout)
             epoch_steps = -(-rows // size)
             if optimizer is not None:
-                plan = Plan.starting(optimizer, self.steps, epochs * epoch_steps)
+                plan = Plan.starting(optimizer, self.steps)
+            plan = plan.spanning(epochs * epoch_steps)
             plan.require_life(self.steps + (epochs - 1) * epoch_steps)
+            if isinstance(plan.optimizer, LBFGS):
+                lbfgs.require_means(self.architecture, plan.optimizer)
             undo = self._guard(examples, epochs, check_rows)
             self._adopt(plan)
             try:
@@ -261,9 +264,6 @@ class Learner:
             progress.show(monitor.history)
             return monitor.history.stopped_by is not None
 
-        # SciPy keeps two float64 vectors for each remembered step, and about ten more.
-        copies = (2 * settings.memory + 10) * 8 // self.architecture.dtype.itemsize
-        require_memory(self.architecture, copies, "L-BFGS on")
         start, build = self.parameters.values(), partial(self.engine.Parameters, self.architecture)
         reason = lbfgs.minimize(start, build, examples, objective, settings, epochs, publish)
         monitor.history.stopped_by = monitor.history.stopped_by or reason
