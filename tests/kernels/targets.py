@@ -1,4 +1,4 @@
-"""Runs the same cases on an engine in this process, or on the C library built for another machine."""
+"""Runs the same cases on an engine in this process, or on another build of the C library."""
 
 import os
 import shlex

@@ -76,7 +76,7 @@ OUTPUTS = [
     ("linear", Objective("quantile", 0.8)),
     ("exp", Objective("poisson")),
 ]
-# Adam's epsilon is large, or it would blow the rounding of a nearly zero gradient up to a whole step.
+# With a small epsilon, Adam blows the rounding of a nearly zero gradient up to a whole step.
 RULES = [
     Rule(False),
     Rule(False, 0.9, weight_decay=0.1),
