@@ -26,10 +26,20 @@ from nnc.schedules import (
 )
 
 if TYPE_CHECKING:
+    from nnc.estimators import MLPClassifier, MLPRegressor
+    from nnc.fitting import fit_model
+    from nnc.model import Model
+    from nnc.tables.errors import TableError, TableWarning
     from nnc.verification import Report, check_gradients, verify
 
 # Names whose modules are imported on first use. Each is repeated above for type checkers.
 _LAZY = {
+    "MLPClassifier": "nnc.estimators",
+    "MLPRegressor": "nnc.estimators",
+    "Model": "nnc.model",
+    "TableError": "nnc.tables.errors",
+    "TableWarning": "nnc.tables.errors",
+    "fit_model": "nnc.fitting",
     "Report": "nnc.verification",
     "check_gradients": "nnc.verification",
     "verify": "nnc.verification",
@@ -51,15 +61,21 @@ __all__ = [
     "InputTypeError",
     "InverseScaling",
     "LinearDecay",
+    "MLPClassifier",
+    "MLPRegressor",
+    "Model",
     "Network",
     "NumericOverflowError",
     "Quantile",
     "Report",
     "Schedule",
     "StepDecay",
+    "TableError",
+    "TableWarning",
     "TooLargeError",
     "__version__",
     "check_gradients",
+    "fit_model",
     "info",
     "set_num_threads",
     "verify",

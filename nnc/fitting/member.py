@@ -1,0 +1,150 @@
+"""One network of a model in training."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from threading import Event
+from typing import TypeAlias
+
+import numpy as np
+
+from nnc.architecture import describe, initial_values
+from nnc.engine import Architecture, Array, Examples, Input, Objective, Parameters
+from nnc.history import History
+from nnc.optimizers import LBFGS, SGD, Adam
+from nnc.recipe import Recipe
+from nnc.schedules import CosineDecay
+from nnc.tables.columns import Column, inputs_of
+from nnc.training import Learner
+
+# Called after each epoch with the member's parameters, its validation examples and its history.
+Observer: TypeAlias = Callable[[Parameters, Examples | None, History], None]
+
+_SMALLEST_ADAPTIVE_RATE = 1e-6
+
+
+def _with_inputs(architecture: Architecture, inputs: tuple[Input, ...]) -> Architecture:
+    *hidden, output = architecture.activations
+    sizes = (sum(column.width for column in inputs), *architecture.sizes[1:])
+    return describe(sizes, hidden, output, architecture.dtype, inputs)
+
+
+def _widen(values: Array, narrow: Architecture, wide: Architecture, widths: Sequence[int]) -> Array:
+    """Carry a flat vector over to more inputs. Each column had `widths`, and grew at its end."""
+    starts = np.cumsum([0, *(column.width for column in wide.inputs or ())])[:-1]
+    kept = np.repeat(starts - (np.cumsum(widths) - widths), widths) + np.arange(sum(widths))
+    widened = np.zeros(wide.parameter_count, wide.dtype)
+    old, new = narrow.split(values)[0][0], wide.split(widened)[0][0]
+    new[:, kept] = old
+    widened[new.size :] = values[old.size :]
+    return widened
+
+
+class Member:
+    """A learner, and what its schedule must remember from one call to the next."""
+
+    def __init__(
+        self, columns: Sequence[Column], scores: Array, output: str, recipe: Recipe, seed: int
+    ) -> None:
+        """Start from random weights, with `scores` as the last biases."""
+        inputs = inputs_of(columns)
+        sizes = (sum(column.width for column in inputs), *recipe.hidden, len(scores))
+        architecture = describe(sizes, recipe.activation, output, recipe.dtype, inputs)
+        # An ignored column takes no random numbers, so that it changes nothing.
+        used = [column.kind != "ignored" for column in columns]
+        used = used if any(used) else [True] * len(used)
+        narrow = _with_inputs(
+            architecture, tuple(i for i, u in zip(inputs, used, strict=True) if u)
+        )
+        widths = [column.width * u for column, u in zip(inputs, used, strict=True)]
+        values = _widen(initial_values(narrow, seed), narrow, architecture, widths)
+        architecture.split(values)[1][-1][:] = scores
+        self.learner = Learner(architecture, values, seed=seed, dropout=recipe.dropout)
+        self.history = History()  # of the latest call
+        self.rows_seen = 0
+        self._forget_plateau()
+
+    def _forget_plateau(self) -> None:
+        self._lowest, self._stale_epochs, self._slowdown = math.inf, 0, 1.0
+
+    def take_inputs(self, inputs: tuple[Input, ...]) -> None:
+        """Make room for new categories and flags. They start without effect."""
+        narrow = self.learner.architecture
+        if inputs == narrow.inputs:
+            return
+        wide, widths = _with_inputs(narrow, inputs), [i.width for i in narrow.inputs or ()]
+        state = self.learner.state()
+        state.update(sizes=wide.sizes, inputs=inputs)
+        for name in ("values", "first_moment", "second_moment"):
+            if state[name] is not None:
+                state[name] = _widen(state[name], narrow, wide, widths)
+        self.learner = Learner.from_state(state)
+
+    def train(
+        self,
+        examples: Examples,
+        validation: Examples | None,
+        objective: Objective,
+        recipe: Recipe,
+        streaming: bool,
+        observer: Observer | None,
+        cancel: Event,
+    ) -> None:
+        """Train by the recipe. With validation examples, end on the best epoch."""
+        optimizer = recipe.optimizer
+        batch = (
+            examples.size if isinstance(optimizer, LBFGS) else min(recipe.batch_size, examples.size)
+        )
+        if not streaming:
+            self._forget_plateau()
+        patience = None if recipe.schedule == "adaptive" else recipe.patience
+        if patience is None and validation is not None:
+            patience = recipe.epochs + 1  # never stops, but keeps the best
+
+        def after_epoch(history: History) -> bool:
+            self.history = history
+            self.rows_seen += examples.size
+            if observer is not None:
+                observer(self.learner.parameters, validation, history)
+            if recipe.schedule == "adaptive" and self._gives_up(history, recipe):
+                return True
+            if recipe.schedule in ("adaptive", "invscaling"):
+                self.learner.optimizer = self._optimizer(recipe)
+            return cancel.is_set()
+
+        self.history = self.learner.fit(
+            examples,
+            objective._replace(l2=recipe.alpha / (batch * examples.mean_weight)),
+            epochs=recipe.epochs,
+            batch_size=batch,
+            optimizer=self._optimizer(recipe),
+            shuffle=recipe.shuffle,
+            validation=validation,
+            patience=patience,
+            tolerance=recipe.tolerance,
+            callback=after_epoch,
+        )
+
+    def _optimizer(self, recipe: Recipe) -> SGD | Adam | LBFGS:
+        optimizer = recipe.optimizer
+        if isinstance(optimizer, LBFGS) or not isinstance(rate := optimizer.learning_rate, float):
+            return optimizer
+        if recipe.schedule == "cosine":
+            return replace(optimizer, learning_rate=CosineDecay(rate, warmup=0.05))
+        if recipe.schedule == "invscaling":
+            rate /= (self.rows_seen + 1) ** recipe.power
+        return replace(optimizer, learning_rate=rate / self._slowdown)
+
+    def _gives_up(self, history: History, recipe: Recipe) -> bool:
+        """Divide the rate by 5 on each plateau, until it is too small to matter."""
+        loss = (history.validation_loss or history.loss)[-1]
+        self._stale_epochs = 0 if loss < self._lowest - recipe.tolerance else self._stale_epochs + 1
+        self._lowest = min(self._lowest, loss)
+        if recipe.patience is None or self._stale_epochs < recipe.patience:
+            return False
+        if getattr(self.learner.optimizer, "learning_rate", 0) <= _SMALLEST_ADAPTIVE_RATE:
+            return True
+        self._stale_epochs, self._slowdown = 0, self._slowdown * 5
+        return False
