@@ -18,7 +18,7 @@ class NumericOverflowError(ValueError, OverflowError):
 
 
 class DivergenceError(ValueError, FloatingPointError):
-    """Training reached NaN or infinity. The network keeps its last finite weights."""
+    """The loss or the weights exploded. The network keeps its last finite weights."""
 
 
 class FallbackWarning(RuntimeWarning):

@@ -37,6 +37,10 @@ from nnc.progress import Progress
 # Between chunks Python publishes the weights, moves the bar and hears Ctrl-C.
 _CHUNK_SECONDS = 0.05
 _CHUNK_STEPS = 2**15
+# In float64 a run can explode and stay finite, or kill its ReLUs and come back. So a loss this many
+# times the untrained one is a divergence too. Only a suspect loss is worth that comparison's cost.
+_BLOW_UP = 1e9
+_SUSPECT_LOSS = 1e16
 _TRAINING_COPIES = 5  # published and private values, two moments, and a gradient
 _FIRST_PLAN = Plan.starting(Adam(), 0)
 
@@ -231,7 +235,7 @@ class Learner:
     ) -> None:
         history, epoch_steps = monitor.history, -(-examples.size // batches.size)
         self._cursor = Cursor(self.steps)  # an interrupted epoch is not taken up again
-        most = _CHUNK_STEPS
+        most, first, plausible = _CHUNK_STEPS, self.parameters, _SUSPECT_LOSS
         while history.epochs < epochs and not history.stopped_by:
             plan, cursor = self._plan, self._cursor
             epochs_ahead = 1 if monitor.needs_each_epoch else epochs - history.epochs
@@ -241,6 +245,11 @@ class Learner:
             [(self.parameters, self._cursor, losses)] = starmap(
                 trainer.run, ((*call, _CHUNK_SECONDS),)
             )
+            if (highest := max([self._cursor.loss, *losses])) > plausible:
+                plausible = _BLOW_UP * self._untrained_loss(first, examples, objective)
+                if highest > plausible:
+                    self.parameters, self._cursor = call[0], cursor
+                    raise NotFiniteError
             # Rates that the next chunk has no time for are not worth computing.
             most = min(_CHUNK_STEPS, 2 * (self.steps - cursor.step) + 256)
             if not monitor.needs_each_epoch:
@@ -248,6 +257,11 @@ class Learner:
             elif losses:
                 monitor.end_epoch(self.parameters, losses[0])
             progress.show(history, self._cursor.batch / epoch_steps)
+
+    def _untrained_loss(self, first: Parameters, examples: Examples, objective: Objective) -> float:
+        """Return the loss at the fit's start or that of zero weights, whichever is larger."""
+        zero = self.engine.Parameters(self.architecture, np.zeros_like(first.values()))
+        return max(abs(parameters.loss(examples, objective)) for parameters in (first, zero))
 
     def _run_lbfgs(
         self,
@@ -305,7 +319,7 @@ class Learner:
         if undo is not None:
             undo()
         raise DivergenceError(
-            f"training diverged {when}: a value became too large for {self.architecture.dtype}. "
+            f"training diverged {when}: the loss or the weights exploded. "
             f"{self._plan.advice(self.steps)} The network keeps its last finite weights."
         ) from None
 

@@ -204,13 +204,21 @@ def test_small_gains_do_not_renew_patience(backend):
     assert (history.epochs, history.best_epoch) == (4, 3)
 
 
-def test_divergence(backend):
-    X, y = data(2000)
-    net = nnc.Network([4, 16, 16, 3], activation="leaky_relu", seed=0, backend=backend)
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_divergence(activation, backend, dtype):
+    X, y = data(1000, 8, 1)
+    net = nnc.Network([8, 64, 64, 1], activation=activation, dtype=dtype, seed=0, backend=backend)
     with pytest.raises(nnc.DivergenceError, match=r"in epoch 0.* learning rate \(1\)"):
-        net.fit(X, y + 10_000, optimizer=nnc.SGD(1.0, 0.5))
-    assert np.isfinite(flat(net)).all()
+        net.fit(X, y + 10_000, optimizer=nnc.SGD(1.0))
+    assert np.isfinite(net.predict(X)).all()
     assert net.learner.state()["first_moment"] is None
+
+
+def test_huge_targets_are_no_divergence(backend):
+    X, y = data()
+    exact = nnc.Network.from_weights([1e12 * np.eye(4)], [np.zeros(4)], backend=backend)
+    assert max(exact.fit(X, 1e12 * X + 1, epochs=3, optimizer=nnc.Adam(1e10)).loss) > 1e16
+    assert random_network(backend=backend).fit(X, 1e12 * y, epochs=3).loss[-1] > 1e16
 
 
 def test_a_diverging_update_keeps_the_weights(backend):
