@@ -176,4 +176,5 @@ def require_finite(name: str, array: Rows, dtype: np.dtype[Any]) -> None:
     if isinstance(array, SparseRows):
         index = int(np.searchsorted(array.indptr, index[0], "right")) - 1, array.indices[index]
     problem = f"{value:g}, too large for {dtype}" if math.isfinite(value) else f"{value}"
-    raise InputError(f"{place(name, index)} is {problem.replace('nan', 'NaN')}; it must be finite")
+    message = f"{place(name, index)} is {problem.replace('nan', 'NaN')}; it must be finite"
+    raise InputError(message) from None  # whatever sent us looking is no part of the story

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -56,18 +57,28 @@ def split_theta(thetas: Any) -> tuple[list[Array], list[Array]]:
 
 def flatten(architecture: Architecture, weights: Any, biases: Any) -> Array:
     """Return the flat vector of finite arrays that fit the architecture."""
-    values = np.empty(architecture.parameter_count, architecture.dtype)
-    groups = zip(("weights", "biases"), (weights, biases), architecture.split(values), strict=True)
-    for name, group, slots in groups:
-        arrays = per_layer(name, group)
-        if len(arrays) != len(slots):
-            raise InputError(f"got {name} for {len(arrays)} layers, but there are {len(slots)}")
-        for i, (array, slot) in enumerate(zip(arrays, slots, strict=True)):
-            if array.shape != slot.shape:
-                raise InputError(f"{name}[{i}] must have shape {slot.shape}, not {array.shape}")
-            require_finite(f"{name}[{i}]", array, architecture.dtype)
-            slot[...] = array
+    sizes, dtype = architecture.sizes, architecture.dtype
+    W, b = per_layer("weights", weights), per_layer("biases", biases)
+    _require_shapes("weights", W, list(zip(sizes[1:], sizes, strict=False)))
+    _require_shapes("biases", b, list(zip(sizes[1:], strict=True)))
+    in_order = list(chain.from_iterable(zip(W, b, strict=True)))
+    with np.errstate(over="ignore"):
+        values = np.concatenate(in_order, axis=None, dtype=dtype)
+    try:
+        require_finite("values", values, dtype)
+    except InputError:  # one pass is quicker, but only the array can say where
+        for i, array in enumerate(in_order):
+            require_finite(f"{'biases' if i % 2 else 'weights'}[{i // 2}]", array, dtype)
+        raise
     return values
+
+
+def _require_shapes(name: str, arrays: list[Array], shapes: Sequence[tuple[int, ...]]) -> None:
+    if len(arrays) != len(shapes):
+        raise InputError(f"got {name} for {len(arrays)} layers, but there are {len(shapes)}")
+    for i, array in enumerate(arrays):
+        if array.shape != shapes[i]:
+            raise InputError(f"{name}[{i}] must have shape {shapes[i]}, not {array.shape}")
 
 
 def read_only(array: Array) -> Array:

@@ -274,12 +274,16 @@ class Network:
 
     def value_and_jacobian(self, X: ArrayLike) -> tuple[Array, Array]:
         """Return the outputs, and their derivatives by the inputs: `(outputs, inputs)` a row."""
+        try:
+            return self._learner.parameters.jacobian(X)  # type: ignore[arg-type]
+        except (UnreadableError, NotFiniteError):
+            pass
         rows, single = as_rows(X, self._width)
         try:
-            both = self._learner.parameters.jacobian(rows)
+            outputs, jacobians = self._learner.parameters.jacobian(rows)
         except NotFiniteError:
             self._explain(rows)
-        return (both[0][0], both[1][0]) if single else both
+        return (outputs[0], jacobians[0]) if single else (outputs, jacobians)
 
     def jacobian(self, X: ArrayLike) -> Array:
         """Return the derivatives of the outputs by the inputs: `(outputs, inputs)` a row."""
@@ -457,10 +461,7 @@ class Network:
 
     def _explain(self, rows: Rows) -> NoReturn:
         """Say why the engine met a value that is not finite."""
-        try:
-            require_finite("X", rows, self.dtype)
-        except InputError as error:
-            raise error from None
+        require_finite("X", rows, self.dtype)
         raise NumericOverflowError(
             f"the inputs are finite, but a layer's values or the loss overflow {self.dtype}; "
             "scale the data, or see whether training has blown up the weights"

@@ -308,9 +308,9 @@ class Learner:
         def undo_if_rows_are_bad() -> None:
             try:
                 check_rows()
-            except InputError as error:
+            except InputError:
                 self.parameters, self._trainer, self._plan, self._cursor = before
-                raise error from None
+                raise
 
         return undo_if_rows_are_bad
 

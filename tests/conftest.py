@@ -45,4 +45,6 @@ def data_dir():
 @pytest.fixture(scope="session")
 def torch():
     """PyTorch, as an oracle."""
-    return pytest.importorskip("torch", reason="PyTorch is not installed")
+    module = pytest.importorskip("torch", reason="PyTorch is not installed")
+    module.set_num_threads(1)  # on tiny tensors its threads only spin
+    return module

@@ -96,6 +96,7 @@ def test_ensemble(backend):
     assert_allclose(outputs, offset + by_hand(RAW), rtol=1e-13)
     assert_allclose(ensemble.predict(RAW), outputs, rtol=1e-13)
     assert_allclose(ensemble.predict(RAW[1]), outputs[1], rtol=1e-13, strict=True)
+    assert_allclose(ensemble.jacobian(RAW[1])[1], jacobian[1], rtol=1e-13, strict=True)
     assert not jacobian[:, :, 1].any()
     for column in (0, 2):
         h = 1e-6 * np.eye(3)[column]

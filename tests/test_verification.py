@@ -141,7 +141,8 @@ def wide_problem(**keywords):
         ({"Parameters": LostBiasGradient}, "bias gradients"),
         ({"Parameters": HalvedLoss}, "loss"),
         ({"Parameters": NanInPredict}, "outputs"),
-        ({"Trainer": NoBiasCorrection}, "training step"),
+        ({"Trainer": NoBiasCorrection}, "training update"),
+        ({"Parameters": OneLostGradient}, "training gradient"),
     ],
 )
 @pytest.mark.parametrize("targets", [True, False])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nnc.engine import Array, Rows, Scaling
+from nnc.engine import Array, Scaling
 from nnc.reference.network import Parameters
 from nnc.reference.rows import quietly, read, readable, scale
 
@@ -34,7 +34,8 @@ class Ensemble:
         return outputs.reshape(*leading, self._width)
 
     @quietly
-    def jacobian(self, X: Rows) -> tuple[Array, Array]:
+    def jacobian(self, X: object, /) -> tuple[Array, Array]:
+        X, leading = readable(X, self._columns)
         outputs = np.empty((X.shape[0], self._width))
         jacobians = np.empty((*outputs.shape, self._columns))
         for rows in self._members[0].blocks(X.shape[0], self._width):
@@ -42,7 +43,8 @@ class Ensemble:
             values, by_u = zip(*(member.block_jacobian(u) for member in self._members), strict=True)
             outputs[rows] = self._offset + self._scale * _mean(values)
             jacobians[rows] = self._scale[:, None] * _mean(by_u) * du_dx[:, None, :]
-        return outputs, jacobians
+        shape = (*leading, self._width)
+        return outputs.reshape(shape), jacobians.reshape(*shape, self._columns)
 
 
 def _mean(arrays: Sequence[Array]) -> Array:

@@ -187,12 +187,13 @@ class Parameters:
         return all_z, all_a
 
     @quietly
-    def jacobian(self, X: Rows) -> tuple[Array, Array]:
+    def jacobian(self, X: object, /) -> tuple[Array, Array]:
+        X, leading = readable(X, self.architecture.columns)
         (count, columns), width = X.shape, self.architecture.sizes[-1]
         outputs, jacobians = self._empty(count, width), self._empty(count, width, columns)
         for rows in self.blocks(count, width):
             outputs[rows], jacobians[rows] = self.block_jacobian(read(X, rows))
-        return outputs, jacobians
+        return outputs.reshape(*leading, width), jacobians.reshape(*leading, width, columns)
 
     @quietly
     def loss(self, examples: Examples, objective: Objective) -> float:

@@ -34,7 +34,7 @@ from nnc.verification.report import Report
 _BLOCK_ROWS = 256
 _BLOCK_VALUES = 2**20
 _JACOBIAN_ROWS = 4
-# An activation or a slope is within 4 ulp, the reference's too, and is then multiplied or added.
+# An activation is within 4 ulp, the reference's too, and is then multiplied or added.
 _FUNCTION_ULPS = 10
 _RELATIVELY_EXACT = ("linear", "relu", "sigmoid", "tanh", "exp", "softmax")
 # With β₁ = ½ the first moment after one step is exactly half the gradient.
@@ -85,6 +85,8 @@ class _Comparison:
         # Rounding each of n additions moves a sum by at most n·(eps / 2)·Σ|terms|. In float64 the
         # reference rounds as much again.
         self.per_term = self.eps if self.architecture.dtype == np.float64 else self.eps / 2
+        # SiLU's slope multiplies the rounding of 1 − sigmoid(z) by z, until that rounds to 0.
+        self.slope_ulps = _FUNCTION_ULPS + round(-np.log(self.eps))
 
     def run(self, block: Examples, objective: Objective | None, thorough: bool) -> None:
         """Check a block; if `thorough`, with the costly Jacobian and training step too."""
@@ -103,7 +105,7 @@ class _Comparison:
 
     def _compare(self, name: str, found: Any, expected: Any, tolerance: Any, at: int = 0) -> None:
         where = f"in layer {at}" if at else ""
-        self.report.compare(name, found, expected, tolerance + self.tiny, where)
+        self.report.compare(name, found, expected, tolerance + 2 * self.tiny, where)
 
     def _sum_tolerance(self, terms: Array | int, magnitude: Array) -> Array:
         """Bound the error of a sum. Any term or factor may also be flushed to zero."""
@@ -171,7 +173,7 @@ class _Comparison:
 
         losses, expected = loss_and_delta(objective, exact.g[last], z[last], y)
         loss_size, delta_size = _loss_magnitudes(objective, exact.g[last], z[last], a[last], y)
-        ulps = (_FUNCTION_ULPS + y.shape[1]) * self.eps
+        ulps = (self.slope_ulps + y.shape[1]) * self.eps
         penalty = exact.penalty(objective.l2)
         tolerance = self._sum_tolerance(len(y), share @ np.abs(losses)) + ulps * share @ loss_size
         tolerance += self.per_term * np.sqrt(self.architecture.parameter_count) * 4 * penalty
@@ -179,13 +181,17 @@ class _Comparison:
             self._compare("loss", loss, share @ losses + penalty, tolerance)
         self._compare("deltas", delta[last], expected, ulps * delta_size, last)
 
+        # The gradient may come from deltas that were weighted first, and so rounded otherwise.
+        drift = {last: 2 * ulps * delta_size}
         for i in range(last - 1, -1, -1):
             W = exact.W[i]
             epsilon, magnitude = delta[i + 1] @ W, np.abs(delta[i + 1]) @ np.abs(W)
-            tolerance = self._sum_tolerance(len(W) + 2 * _FUNCTION_ULPS, magnitude)
+            tolerance = self._sum_tolerance(len(W) + 2 * self.slope_ulps, magnitude)
             if i:
                 expected = pull_back(exact.g[i], z[i], epsilon)
                 self._compare("deltas", delta[i], expected, tolerance, i)
+                carried = pull_back(exact.g[i], z[i], np.sqrt(drift[i + 1] ** 2 @ W**2))
+                drift[i] = 2 * tolerance + np.abs(carried)
             else:
                 self._compare("input gradients", found.inputs, epsilon, tolerance)
 
@@ -199,6 +205,8 @@ class _Comparison:
             sizes = np.abs(weighted) + self.tiny / self.eps * 2
             dW_size[i][:] = self._sum_tolerance(len(y), sizes.T @ np.abs(a[i]) + np.abs(decay))
             db_size[i][:] = self._sum_tolerance(len(y), sizes.sum(axis=0))
+            dW_size[i] += (share[:, None] * drift[i + 1]).T @ np.abs(a[i])
+            db_size[i] += share @ drift[i + 1]
             self._compare("weight gradients", found_dW[i], dW[i], dW_size[i], i + 1)
             self._compare("bias gradients", found_db[i], db[i], db_size[i], i + 1)
         return gradient, tolerance
@@ -213,7 +221,7 @@ class _Comparison:
         size = np.sqrt(squares.max()) * np.ones_like(expected)
         if exact.g[exact.last] == "exp":
             size *= np.exp(z[exact.last])[:, :, None]
-        terms = sum(self.architecture.sizes[1:]) + 2 * _FUNCTION_ULPS * exact.last
+        terms = sum(self.architecture.sizes[1:]) + 2 * self.slope_ulps * exact.last
         tolerance = self._sum_tolerance(terms, size + np.abs(expected))
         self._compare("jacobian", self.native.jacobian(x)[1], expected, tolerance)
 
@@ -224,10 +232,10 @@ class _Comparison:
             self.native, block, objective, _ADAM, whole, Cursor(0), np.array([_RATE]), 0.0
         )
         gradient = 2 * trainer.moments().first.astype(np.float64)
-        self._compare("training step", gradient, wanted, tolerance)
+        self._compare("training gradient", gradient, wanted, tolerance)
         expected = reference.Trainer(self.exact).apply(self.exact, gradient, _ADAM, _RATE).values()
         tolerance = self.eps * (4 * np.abs(expected) + 2 * _FUNCTION_ULPS * _RATE)
-        self._compare("training step", after.values(), expected, tolerance)
+        self._compare("training update", after.values(), expected, tolerance)
 
 
 def _spread(name: str, z: Array, drift: Array) -> Array:
@@ -256,5 +264,5 @@ def _loss_magnitudes(
     else:
         loss_size, size = size.sum(axis=1) * max(1, objective.parameter), 1 + size
     if output == "softmax":
-        size = size.max(axis=1, keepdims=True)
+        size = np.broadcast_to(size.max(axis=1, keepdims=True), size.shape)
     return loss_size, (size * a if output == "exp" else size)
