@@ -463,7 +463,7 @@ class Network:
         """Say why the engine met a value that is not finite."""
         require_finite("X", rows, self.dtype)
         raise NumericOverflowError(
-            f"the inputs are finite, but a layer's values or the loss overflow {self.dtype}; "
+            f"the inputs are finite, but a layer, the loss or a gradient overflows {self.dtype}; "
             "scale the data, or see whether training has blown up the weights"
         ) from None
 

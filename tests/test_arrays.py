@@ -262,6 +262,13 @@ def test_overflow_from_finite_inputs(backend):
             method([1e30])
 
 
+@pytest.mark.parametrize(("weight", "x", "y"), [(1, 1e25, 0), (0, 1e30, 1e10)])
+def test_overflow_of_the_loss_or_its_gradient(weight, x, y, backend):
+    net = nnc.Network.from_weights([[[weight]]], [[0]], dtype="f4", backend=backend)
+    with pytest.raises(nnc.NumericOverflowError):
+        net.gradients([x], y)
+
+
 def test_many_rows_are_read_in_place(backend, tmp_path):
     rows = 1_000_000
     X = np.memmap(tmp_path / "X", ">f8", "w+", shape=(rows, 12), order="F")

@@ -95,8 +95,9 @@ def test_ensemble(backend):
     outputs, jacobian = ensemble.jacobian(RAW)
     assert_allclose(outputs, offset + by_hand(RAW), rtol=1e-13)
     assert_allclose(ensemble.predict(RAW), outputs, rtol=1e-13)
-    assert_allclose(ensemble.predict(RAW[1]), outputs[1], rtol=1e-13, strict=True)
-    assert_allclose(ensemble.jacobian(RAW[1])[1], jacobian[1], rtol=1e-13, strict=True)
+    assert_allclose(ensemble.predict(RAW[1]), outputs[1], rtol=1e-13)
+    assert_allclose(ensemble.jacobian(RAW[1])[1], jacobian[1], rtol=1e-13)
+    assert (ensemble.predict(RAW[1]).shape, ensemble.jacobian(RAW[1])[1].shape) == ((2,), (2, 3))
     assert not jacobian[:, :, 1].any()
     for column in (0, 2):
         h = 1e-6 * np.eye(3)[column]

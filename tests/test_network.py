@@ -160,7 +160,8 @@ def test_a_single_row_has_no_axis_of_rows(backend, dtype):
         (net.backward(X[3], y[3]).inputs, net.backward(X, y).inputs[3]),
     ]
     for alone, in_batch in pairs:
-        assert_allclose(alone, in_batch, atol=1e-6, strict=True)
+        assert (alone.shape, alone.dtype) == (in_batch.shape, dtype)
+        assert_allclose(alone, in_batch, atol=1e-6)
     assert net.classify(X[3]).shape == ()
     assert net.loss(X[3], 2) == net.loss(X[3:4], [2]) == net.loss(X[3], [0, 0, 1])
 

@@ -239,6 +239,12 @@ def test_clipping_prevents_it(backend):
     assert np.linalg.norm(flat(net) - before) == pytest.approx(0.5, rel=1e-9)
 
 
+def test_an_epsilon_below_the_types_range(backend):
+    net = nnc.Network.from_weights([[[1]]], [[0]], dtype="f4", backend=backend)
+    net.step([0], 0, optimizer=nnc.Adam(epsilon=1e-50))
+    assert net.weights[0] == 1
+
+
 def test_nothing_decays_into_subnormal_numbers(backend):
     (X, y), tiny = data(8), np.finfo("f4").tiny
     net = random_network((4, 3), backend=backend)

@@ -6,6 +6,7 @@ import numpy as np
 
 from nnc.engine import Array, Objective
 from nnc.reference.activations import FUNCTIONS, log_softmax, pull_back, softplus
+from nnc.reference.rows import require_finite
 
 
 def loss_and_delta(objective: Objective, output: str, z: Array, y: Array) -> tuple[Array, Array]:
@@ -26,6 +27,7 @@ def loss_and_delta(objective: Objective, output: str, z: Array, y: Array) -> tup
     else:
         terms, epsilon = _of_outputs(objective, a, y)
         delta = pull_back(output, wide, epsilon)
+    require_finite(terms.astype(z.dtype))
     return terms.sum(axis=1), delta.astype(z.dtype)
 
 

@@ -218,6 +218,7 @@ class Parameters:
         loss, values = self.batch_gradient(
             examples, objective, range(examples.size), each_block=keep if per_row else None
         )
+        require_finite(values)
         loss += self.penalty(objective.l2)
         if per_row:
             return Gradient(loss, values, deltas, inputs)

@@ -38,7 +38,8 @@ def adam(
     # The averages start at zero, which makes them too small by these factors.
     mean = m / (1 - rule.beta1**t)
     size = np.sqrt(v) / math.sqrt(1 - rule.beta2**t)
-    return w * (1 - rate * decay) - rate * mean / (size + rule.epsilon), Moments(t, m, v)
+    epsilon = max(rule.epsilon, float(np.finfo(w.dtype).tiny))  # it must not round to zero
+    return w * (1 - rate * decay) - rate * mean / (size + epsilon), Moments(t, m, v)
 
 
 def clip(g: Array, limit: float) -> Array:
