@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from threading import Event
 from typing import TypeAlias
 
 import numpy as np
@@ -18,8 +19,8 @@ class History:
         loss: The training loss of each epoch, L2 penalty included.
         validation_loss: The loss on the validation data after each epoch, without the penalty.
         best_epoch: The index of the lowest validation loss, or None without validation data.
-        stopped_by: "epochs", "patience" or "callback"; or, from L-BFGS, "convergence" or
-            "evaluations". It is None while the fit runs.
+        stopped_by: "epochs", "patience", "callback" or "cancel"; or, from L-BFGS, "convergence"
+            or "evaluations". It is None while the fit runs.
     """
 
     def __init__(self) -> None:
@@ -59,13 +60,20 @@ class Monitor:
         patience: int | None,
         tolerance: float,
         callback: Callback | None,
+        cancel: Event | None,
     ) -> None:
         self.history = History()
         self.best: Parameters | None = None  # kept only under validation with patience
         self.needs_each_epoch = not (validation is None and patience is None and callback is None)
         self._objective, self._validation, self._callback = objective, validation, callback
-        self._patience, self._tolerance = patience, tolerance
+        self._patience, self._tolerance, self._cancel = patience, tolerance, cancel
         self._lowest, self._stale_epochs = math.inf, 0
+
+    def should_stop(self) -> bool:
+        """Say whether an epoch was the last, or another thread has cancelled the fit."""
+        if self.history.stopped_by is None and self._cancel is not None and self._cancel.is_set():
+            self.history.stopped_by = "cancel"
+        return self.history.stopped_by is not None
 
     def end_epoch(self, parameters: Parameters, loss: float) -> None:
         """Record an epoch, and set `history.stopped_by` if it is to be the last."""

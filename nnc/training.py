@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 from itertools import starmap
-from threading import RLock
+from threading import Event, RLock
 from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
@@ -129,18 +129,20 @@ class Learner:
         callback: Callback | None = None,
         verbose: bool | None = False,
         check_rows: Callable[[], None] | None = None,
+        cancel: Event | None = None,
     ) -> History:
         """Train, as `Network.fit` describes.
 
         Without validation, `patience` watches the training loss and restores nothing.
         `check_rows` raises `InputError` if `examples.X` holds a bad value. It is called only if
         that is cheap or the engine meets such a value, and then the fit is undone.
+        `cancel` ends the fit after a chunk: it stands in for Ctrl-C, which only one thread hears.
         """
         epochs = options.whole("epochs", epochs, 0)
         shuffle = options.flag("shuffle", shuffle)
         patience = None if patience is None else options.whole("patience", patience)
         tolerance = options.real("tolerance", tolerance)
-        monitor = Monitor(objective, validation, patience, tolerance, callback)
+        monitor = Monitor(objective, validation, patience, tolerance, callback, cancel)
         history, progress = monitor.history, Progress(epochs, verbose)
         with self._lock:
             plan, rows = self._plan, examples.size
@@ -236,7 +238,7 @@ class Learner:
         history, epoch_steps = monitor.history, -(-examples.size // batches.size)
         self._cursor = Cursor(self.steps)  # an interrupted epoch is not taken up again
         most, first, plausible = _CHUNK_STEPS, self.parameters, _SUSPECT_LOSS
-        while history.epochs < epochs and not history.stopped_by:
+        while history.epochs < epochs and not monitor.should_stop():
             plan, cursor = self._plan, self._cursor
             epochs_ahead = 1 if monitor.needs_each_epoch else epochs - history.epochs
             rates = plan.rates(cursor.step, min(epochs_ahead * epoch_steps - cursor.batch, most))
@@ -276,7 +278,7 @@ class Learner:
             self.parameters = parameters
             monitor.end_epoch(parameters, loss)
             progress.show(monitor.history)
-            return monitor.history.stopped_by is not None
+            return monitor.should_stop()
 
         start, build = self.parameters.values(), partial(self.engine.Parameters, self.architecture)
         reason = lbfgs.minimize(start, build, examples, objective, settings, epochs, publish)

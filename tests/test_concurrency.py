@@ -11,6 +11,7 @@ import pytest
 from support import assert_same_bits, data, random_network, whole_state
 
 import nnc
+from nnc.engine import Examples, Objective
 
 
 @contextmanager
@@ -66,6 +67,14 @@ def test_ctrl_c_stops_one_long_call(call, backend):
         else:
             net.fit(X, y, batch_size=None, optimizer=optimizer)
     assert_same_bits(net, before)
+
+
+@pytest.mark.parametrize("optimizer", [nnc.Adam(), nnc.LBFGS()])
+def test_an_event_cancels_a_fit(optimizer, backend):
+    cancel, learner = threading.Event(), random_network(backend=backend).learner
+    options = {"optimizer": optimizer, "callback": lambda history: cancel.set(), "cancel": cancel}
+    history = learner.fit(Examples(*data()), Objective("squared"), epochs=100, **options)
+    assert (history.epochs, history.stopped_by) == (1, "cancel")
 
 
 def test_predict_sees_only_whole_weights_while_another_thread_trains(backend, monkeypatch):
