@@ -228,7 +228,7 @@ class Model:
     def _one_row(self, X: Any) -> Array | None:
         """Return X encoded, if it is one row: 1-D if it is bare, and 2-D if it is a small array."""
         if type(X) is dict or isinstance(X, Mapping):
-            if X and _is_one_value(next(iter(X.values()))):
+            if any(map(_is_one_value, X.values())):
                 return self._encoder.named_row(X)
         elif isinstance(X, np.ndarray):
             if X.dtype.kind in "Mmc" or X.dtype.names:

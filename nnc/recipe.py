@@ -45,6 +45,7 @@ class Recipe:
     validation_fraction: float = 0.0  # each member holds out other rows, and keeps its best epoch
     patience: int | None = None  # stop after so many epochs without a gain above `tolerance`
     tolerance: float = 1e-4
+    outlasts_plateau: bool = True  # patience counts only once validation has beaten a constant
 
 
 def _batch_size(problem: Problem, most: int) -> int:

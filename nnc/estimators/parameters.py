@@ -135,7 +135,8 @@ def recipe_for(given: Mapping[str, Any], problem: Problem) -> Recipe:
         schedule = "constant"  # as in scikit-learn, these are for SGD alone
 
     stopping = given.get("early_stopping")
-    fraction = given.get("validation_fraction", recipe.validation_fraction or 0.1)
+    usual = 0.2 if problem.rows < 500 else 0.1  # a dozen rows cannot tell which epoch is best
+    fraction = given.get("validation_fraction", recipe.validation_fraction or usual)
     asked = stopping or (not is_plain(given) and "validation_fraction" in given)
     if stopping is False or not (asked or recipe.validation_fraction):
         fraction = 0.0
@@ -157,6 +158,7 @@ def recipe_for(given: Mapping[str, Any], problem: Problem) -> Recipe:
         schedule=schedule,
         validation_fraction=fraction,
         patience=patience,
+        outlasts_plateau="n_iter_no_change" not in given,
     )
     if not problem.streaming:
         return recipe

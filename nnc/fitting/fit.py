@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 from itertools import zip_longest
 from threading import Event
 from typing import Any, Literal, NamedTuple
@@ -14,8 +16,8 @@ import numpy as np
 from nnc import options
 from nnc.backend import engine_of
 from nnc.engine import Array, Examples, Objective
-from nnc.fitting.baseline import constant_loss, constant_scores
-from nnc.fitting.holdout import Holdout, among
+from nnc.fitting.baseline import Baseline, constant_scores, doubt_about
+from nnc.fitting.holdout import Holdout
 from nnc.fitting.member import Member, Observer
 from nnc.fitting.threads import at_most, run_all
 from nnc.losses import Loss, objective_for
@@ -35,9 +37,6 @@ from nnc.tables.detect import detect_columns
 from nnc.tables.encoding import Encoder
 from nnc.tables.errors import TableError
 from nnc.tables.targets import Target, read_labels, read_values, require_counts
-
-_JUDGED_ROWS = 4096  # of the training rows, where there is no validation
-_WORTHWHILE_GAIN = 0.005  # over the loss of a constant
 
 
 class Goal(NamedTuple):
@@ -180,27 +179,35 @@ class Fitting:
             if on_start is not None:
                 on_start()
 
-            def train_member(index: int, cancel: Event) -> tuple[float, float]:
-                own, own_held = holdout.split(examples, index) if holdout else (examples, held)
-                member, observer = self.members[index], observe and observe(index)
-                member.train(own, own_held, objective, recipe, self.streaming, observer, cancel)
-                if self.streaming or cancel.is_set():
-                    return 0.0, 0.0
-                judged = own_held or _some_of(own)
-                reached = member.learner.parameters.loss(judged, objective)
-                return reached, constant_loss(scores, judged, objective, output, engine)
+            job = partial(self._train_member, examples, held, holdout, scores, observe)
+            comparisons = [*filter(None, run_all(job, len(self.members), engine.threads()))]
+        doubt = doubt_about(comparisons, bool(holdout or held)) if comparisons else ""
+        return self.outcome()._replace(doubt=doubt)
 
-            losses = run_all(train_member, len(self.members), engine.threads())
-        reached, constant = np.mean(losses, axis=0).tolist()
-        outcome = self.outcome()
-        if any(target.scale) and constant and reached > constant - _WORTHWHILE_GAIN * abs(constant):
-            rows = "validation" if holdout or held else "training"
-            return outcome._replace(
-                doubt=f"The fit is no better than a constant prediction: its {rows} loss is "
-                f"{reached:.4g}, against {constant:.4g}. X may say nothing about y, or training "
-                "may need more epochs or another learning rate."
-            )
-        return outcome
+    def _train_member(
+        self,
+        examples: Examples,
+        validation: Examples | None,
+        holdout: Holdout | None,
+        scores: Array,
+        observe: Callable[[int], Observer] | None,
+        index: int,
+        cancel: Event,
+    ) -> tuple[float, float, float] | None:
+        """Train one member, and compare it with the constant `scores` where that makes sense."""
+        member, target = self.members[index], self.encoding.target
+        objective, baseline = self.goal.objective(target), None
+        if holdout is not None:
+            examples, validation = holdout.split(examples, index)
+        if not self.streaming:
+            member.forget_plateau()
+            if any(target.scale):
+                baseline = Baseline(member.learner, scores, objective, examples, validation)
+        waits = self.recipe.outlasts_plateau and validation is not None
+        bar = baseline.bar if baseline and waits else math.inf
+        observer = observe and observe(index)
+        member.train(examples, validation, objective, self.recipe, bar, observer, cancel)
+        return baseline.compare() if baseline and not cancel.is_set() else None
 
     def _prepare_members(self, scores: Array, output: str) -> None:
         columns = self.encoding.columns
@@ -219,13 +226,6 @@ def _examples(data: Dataset, y: Array, encoder: Encoder) -> Examples:
         mean_weight=data.mean_weight,
         indices=None if data.keep is None else np.flatnonzero(data.keep),
     )
-
-
-def _some_of(examples: Examples) -> Examples:
-    if examples.size <= _JUDGED_ROWS:
-        return examples
-    chosen = np.sort(np.random.default_rng(0).integers(examples.size, size=_JUDGED_ROWS))
-    return among(examples, chosen if examples.indices is None else examples.indices[chosen])
 
 
 def fit_model(

@@ -44,8 +44,7 @@ class Holdout:
     def split(self, examples: Examples, member: int) -> tuple[Examples, Examples]:
         """Return a member's examples for training and for validation."""
         count = len(self._order)
-        turn = (member + count // self.size // 2) % -(-count // self.size)
-        dealt = (np.arange(self.size) * count // self.size + turn) % count
+        dealt = np.arange(self.size) * count // self.size + member % (count // self.size)
         held = np.sort(self._order[dealt]).astype(np.int64)
         training = self._keep.copy()
         training[held] = False

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from nnc import random
 from nnc.architecture import describe, initial_values
 from nnc.engine import Architecture, Array, Examples, Input, Objective, Parameters
 from nnc.history import History
@@ -29,6 +30,21 @@ def _with_inputs(architecture: Architecture, inputs: tuple[Input, ...]) -> Archi
     *hidden, output = architecture.activations
     sizes = (sum(column.width for column in inputs), *architecture.sizes[1:])
     return describe(sizes, hidden, output, architecture.dtype, inputs)
+
+
+def _first_values(architecture: Architecture, seed: int) -> Array:
+    """Return Glorot's weights whatever the activation, with biases from the same range.
+
+    A table has few columns. He's weights then start far from any good fit, and with zero biases
+    every unit bends at the origin.
+    """
+    linear = ("linear",) * len(architecture.activations)
+    values = initial_values(architecture._replace(activations=linear), seed)
+    for layer, (weights, biases) in enumerate(zip(*architecture.split(values), strict=True)):
+        key = random.stream(seed, random.Purpose.WEIGHTS, layer)
+        draws = random.uniform(key, weights.size + np.arange(len(biases)))
+        biases[:] = (2 * draws - 1) * math.sqrt(6 / sum(weights.shape))
+    return values
 
 
 def _widen(values: Array, narrow: Architecture, wide: Architecture, widths: Sequence[int]) -> Array:
@@ -59,14 +75,15 @@ class Member:
             architecture, tuple(i for i, u in zip(inputs, used, strict=True) if u)
         )
         widths = [column.width * u for column, u in zip(inputs, used, strict=True)]
-        values = _widen(initial_values(narrow, seed), narrow, architecture, widths)
+        values = _widen(_first_values(narrow, seed), narrow, architecture, widths)
         architecture.split(values)[1][-1][:] = scores
         self.learner = Learner(architecture, values, seed=seed, dropout=recipe.dropout)
         self.history = History()  # of the latest call
         self.rows_seen = 0
-        self._forget_plateau()
+        self.forget_plateau()
 
-    def _forget_plateau(self) -> None:
+    def forget_plateau(self) -> None:
+        """Count epochs without a gain from nothing, at the recipe's own rate."""
         self._lowest, self._stale_epochs, self._slowdown = math.inf, 0, 1.0
 
     def take_inputs(self, inputs: tuple[Input, ...]) -> None:
@@ -88,31 +105,29 @@ class Member:
         validation: Examples | None,
         objective: Objective,
         recipe: Recipe,
-        streaming: bool,
+        bar: float,
         observer: Observer | None,
         cancel: Event,
     ) -> None:
-        """Train by the recipe. With validation examples, end on the best epoch."""
+        """Train by the recipe. With validation examples, end on the best epoch.
+
+        Patience begins to count once the loss has been below `bar`.
+        """
         optimizer = recipe.optimizer
         batch = (
             examples.size if isinstance(optimizer, LBFGS) else min(recipe.batch_size, examples.size)
         )
-        if not streaming:
-            self._forget_plateau()
-        patience = None if recipe.schedule == "adaptive" else recipe.patience
-        if patience is None and validation is not None:
-            patience = recipe.epochs + 1  # never stops, but keeps the best
 
         def after_epoch(history: History) -> bool:
             self.history = history
             self.rows_seen += examples.size
             if observer is not None:
                 observer(self.learner.parameters, validation, history)
-            if recipe.schedule == "adaptive" and self._gives_up(history, recipe):
+            if self._gives_up(history, recipe, bar):
                 return True
             if recipe.schedule in ("adaptive", "invscaling"):
                 self.learner.optimizer = self._optimizer(recipe)
-            return cancel.is_set()
+            return False
 
         self.history = self.learner.fit(
             examples,
@@ -122,9 +137,10 @@ class Member:
             optimizer=self._optimizer(recipe),
             shuffle=recipe.shuffle,
             validation=validation,
-            patience=patience,
-            tolerance=recipe.tolerance,
+            # This patience never runs out, but makes the learner keep its best epoch.
+            patience=None if validation is None else recipe.epochs + 1,
             callback=after_epoch,
+            cancel=cancel,
         )
 
     def _optimizer(self, recipe: Recipe) -> SGD | Adam | LBFGS:
@@ -137,14 +153,16 @@ class Member:
             rate /= (self.rows_seen + 1) ** recipe.power
         return replace(optimizer, learning_rate=rate / self._slowdown)
 
-    def _gives_up(self, history: History, recipe: Recipe) -> bool:
-        """Divide the rate by 5 on each plateau, until it is too small to matter."""
+    def _gives_up(self, history: History, recipe: Recipe, bar: float) -> bool:
+        """Stop on a plateau; or, if adaptive, divide the rate by 5 until it is too small."""
         loss = (history.validation_loss or history.loss)[-1]
-        self._stale_epochs = 0 if loss < self._lowest - recipe.tolerance else self._stale_epochs + 1
+        stale = self._lowest < bar and loss >= self._lowest - recipe.tolerance
+        self._stale_epochs = self._stale_epochs + 1 if stale else 0
         self._lowest = min(self._lowest, loss)
         if recipe.patience is None or self._stale_epochs < recipe.patience:
             return False
-        if getattr(self.learner.optimizer, "learning_rate", 0) <= _SMALLEST_ADAPTIVE_RATE:
+        rate = getattr(self.learner.optimizer, "learning_rate", 0.0)
+        if recipe.schedule != "adaptive" or rate <= _SMALLEST_ADAPTIVE_RATE:
             return True
         self._stale_epochs, self._slowdown = 0, self._slowdown * 5
         return False

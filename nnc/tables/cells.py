@@ -23,11 +23,16 @@ _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0")
 
 def is_missing(value: Any) -> bool:
     """Return whether a value is None, NaN, NaT, pandas' NA, masked or blank."""
-    if isinstance(value, str):
+    if isinstance(value, str | bytes):
         return not value or value.isspace()
     if value is None or value is np.ma.masked or type(value).__name__ == "NAType":
         return True
     return bool(value != value)
+
+
+def decoded(value: Any) -> Any:
+    """Return bytes as text, and any other value as it is."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
 def to_seconds(moments: Array) -> Array:
@@ -68,6 +73,7 @@ def fits(found: str, kind: str) -> bool:
 
 def read_quantities(values: Sequence[Any], kind: str, notation: str) -> tuple[list[float], str]:
     """Return a measured column's values as numbers, and the notation of any text among them."""
+    values = [*map(decoded, values)]
     numbers = [nan] * len(values)
     written = []
     for position, value in enumerate(values):
@@ -87,9 +93,7 @@ def read_quantities(values: Sequence[Any], kind: str, notation: str) -> tuple[li
 
 def spell(value: Any) -> str:
     """Return a category's name. 3.0 and "3.0" are "3", since a gap turns integers to floats."""
-    if isinstance(value, bytes):
-        value = value.decode(errors="replace")
-    name = text.tidy(str(value))
+    name = text.tidy(str(decoded(value)))
     whole = _WHOLE_WITH_POINT.fullmatch(name)
     return whole[1] if whole else name
 

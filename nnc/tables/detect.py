@@ -12,7 +12,16 @@ import numpy as np
 
 from nnc.engine import Array
 from nnc.tables import text
-from nnc.tables.cells import CategoryIndex, fits, fold, is_missing, quantity, read_quantities, spell
+from nnc.tables.cells import (
+    CategoryIndex,
+    decoded,
+    fits,
+    fold,
+    is_missing,
+    quantity,
+    read_quantities,
+    spell,
+)
 from nnc.tables.columns import Column, Kind, title
 from nnc.tables.encoding import match_columns
 from nnc.tables.errors import CellError, TableWarning, listing
@@ -22,7 +31,11 @@ MAX_CATEGORIES = 1000  # the most frequent are kept, and the rest count as unsee
 _FEW_CATEGORIES = 32  # with more than this, a value must occur twice: identifiers never do
 _MAX_TALLY = 50_000  # distinct values remembered for a column
 _SAMPLE = 2000  # the most frequent values decide a column's kind
-_WITH_UNIT = re.compile(r"-?\d[\d.,]* ?([^\W\d]{1,8}|°[CF]?)")
+_WITH_UNIT = re.compile(r"-?\d[\d.,]*( ?(?:[^\W\d]|[°/]){1,8})")
+_LIKE_A_DATE = re.compile(
+    r"(?:\d{4}[-/年]\d\d?[-/月]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?\.? \D{3,16} \d{4})"
+    r"(?:[ T日].*)?"
+)
 
 
 def detect_columns(
@@ -87,7 +100,7 @@ def _tally(table: Table, source: Source, keep: Array | None) -> Counter[Any]:
         counts.update({value: n for value, n in zip(values, found, strict=True) if n})
         if len(counts) > 2 * _MAX_TALLY:
             counts = Counter(dict(counts.most_common(_MAX_TALLY)))
-    return Counter({value: n for value, n in counts.items() if not is_missing(value)})
+    return Counter({decoded(value): n for value, n in counts.items() if not is_missing(value)})
 
 
 def _infer_kind(counts: Counter[Any]) -> str:
@@ -105,7 +118,7 @@ def _infer_kind(counts: Counter[Any]) -> str:
     rows = {kind: sum(counts[value] for value in found) for kind, found in values.items()}
     quantities = [kind for kind in values if kind != "category"]
     if not quantities:
-        _refuse_units(values["category"])
+        _refuse_disguised(values["category"])
         return "category"
     kind = max(quantities, key=rows.__getitem__)
     strays = [v for other, found in values.items() if not fits(other, kind) for v in found]
@@ -124,15 +137,18 @@ def _infer_kind(counts: Counter[Any]) -> str:
     return "category"
 
 
-def _refuse_units(values: list[Any]) -> None:
-    if len(values) > _FEW_CATEGORIES and all(isinstance(value, str) for value in values):
-        matches = [_WITH_UNIT.fullmatch(value.strip()) for value in values]
-        if all(matches) and len({match[1] for match in matches if match}) == 1:
-            raise CellError(
-                values[0],
-                "is a number with a unit, like all its values. Remove the unit; or, if the column "
-                "holds categories, give it a categorical type.",
-            )
+def _refuse_disguised(values: list[Any]) -> None:
+    """Refuse quantities that cannot be read. As categories they would be lost without a word."""
+    if len(values) <= _FEW_CATEGORIES or not all(isinstance(value, str) for value in values):
+        return
+    texts = [text.tidy(value) for value in values]
+    units = {match[1] if (match := _WITH_UNIT.fullmatch(t)) else "" for t in texts}
+    advice = "or, if the column holds categories, give it a categorical type."
+    # "12A" and "12B" are seats, but "12 kg" and "12 lb" are weights.
+    if "" not in units and (len(units) == 1 or all(unit[0] == " " for unit in units)):
+        raise CellError(values[0], f"is a number with a unit. Remove the units; {advice}")
+    if all(map(_LIKE_A_DATE.fullmatch, texts)):
+        raise CellError(values[0], f"is a date in an unknown form. Convert the dates; {advice}")
 
 
 def _identity(name: str) -> str:

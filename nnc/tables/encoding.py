@@ -65,7 +65,7 @@ def read_column(
     """Return a block of one column as numbers. `called` is its name in a message."""
     if fits(source.kind, column.kind) and index is None:
         return source.numbers(rows)
-    codes = None
+    values: list[Any] = []
     try:
         codes, values = source.distinct(rows)
         if index is None:
@@ -73,9 +73,8 @@ def read_column(
         else:
             numbers = [index[value] for value in values]
     except CellError as error:
-        if codes is None:
-            raise error.at(called) from None
-        row = rows.start + int(np.argmax(codes == [v is error.value for v in values].index(True)))
+        code = next((code for code, value in enumerate(values) if value is error.value), None)
+        row = None if code is None else rows.start + int(np.argmax(codes == code))
         raise error.at(called, row) from None
     return np.array(numbers, np.float64)[codes]
 

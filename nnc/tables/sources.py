@@ -193,7 +193,8 @@ def open_table(X: Any) -> Table:
         return _open_array(as_array(X))
     import narwhals as nw
 
-    frame = nw.from_native(X, pass_through=True)
+    in_partitions = hasattr(X, "npartitions") and hasattr(X, "columns")  # Dask's
+    frame = None if in_partitions else nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         names = frame.columns
         return Table(
@@ -202,7 +203,7 @@ def open_table(X: Any) -> Table:
             lambda position: _NarwhalsSource(frame.get_column(names[position])),
             lambda: frame.row(0),
         )
-    if isinstance(frame, nw.LazyFrame):
+    if in_partitions or isinstance(frame, nw.LazyFrame):
         raise TableTypeError(
             f"X is a lazy {type(X).__name__}. Collect or compute it, or pass it in partitions."
         )

@@ -7,6 +7,7 @@ values that read only one way decide; where none does, that is an error and neve
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
@@ -18,6 +19,8 @@ DAY_FIRST, MONTH_FIRST = "day/month/year", "month/day/year"
 _MISSING_MARKS = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", *"?.-–—"]
 )
+_INVISIBLE = str.maketrans("", "", "\ufeff\u200b\u200e\u200f")
+_PLAIN_SIGNS = str.maketrans("−－．，０１２３４５６７８９", "--.,0123456789")
 TRUTHS = {"true": 1.0, "false": 0.0}
 _ANSWERS = TRUTHS | {"yes": 1.0, "no": 0.0, "y": 1.0, "n": 0.0, "t": 1.0, "f": 0.0}
 
@@ -51,8 +54,10 @@ _DATE = re.compile(
 
 
 def tidy(text: str) -> str:
-    """Return text without spaces at its ends, and with one plain space for each run within."""
-    return " ".join(text.replace("\ufeff", "").split())
+    """Remove the differences that cannot be seen: in spaces, and in how accents are coded."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+    return " ".join(text.split())
 
 
 def means_missing(text: str) -> bool:
@@ -67,7 +72,7 @@ def parse_number(text: str, notation: str = POINT) -> float | None:
             return float(text)
         except ValueError:
             pass
-    text = tidy(text).replace("−", "-")
+    text = tidy(text).translate(_PLAIN_SIGNS)
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     match = _NUMBERS[notation].fullmatch(text)
