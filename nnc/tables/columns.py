@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ Name: TypeAlias = str | int
 
 # Brings any deviation to zero in float32, and unlike infinity is a number in C, JSON and ONNX.
 _SILENCING_SCALE = 1e300
+_shared_input = lru_cache(Input)  # a wide table has thousands of the same
 
 
 class Column(NamedTuple):
@@ -36,7 +38,7 @@ class Column(NamedTuple):
     @property
     def input(self) -> Input:
         """How the engines' input stage takes it."""
-        return Input(len(self.categories), self.flags_missing)
+        return _shared_input(len(self.categories), self.flags_missing)
 
     @property
     def is_measured(self) -> bool:

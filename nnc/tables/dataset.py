@@ -134,7 +134,7 @@ def learn_encoding(
     spread = measure(data.table, columns, data.keep, robust)
     if earlier is not None:
         spread = (Spread.merge_robustly if robust else Spread.merge)(earlier.spread, spread)
-    columns = scale_columns(columns, spread, soft_clip)
+    columns = scale_columns(columns, spread.sparing_rare_values(robust), soft_clip)
     if data.target.task != "regression":
         return Encoding(columns, data.target, spread, None)
     y, keep = data.y, data.keep

@@ -94,7 +94,9 @@ class Encoder:
         self._keys = [j if c.name is None else c.name for j, c in enumerate(columns)]
         self._pack = struct.Struct(f"{len(columns)}d").pack
         self._readers = [
-            (j, self._reader(j)) for j, c in enumerate(columns) if not fits(c.kind, "number")
+            (j, self._reader(j))
+            for j, c in enumerate(columns)
+            if c.kind not in ("number", "boolean")
         ]
 
     def _reader(self, position: int) -> Callable[[Any], float]:

@@ -22,6 +22,7 @@ class Spread(NamedTuple):
 
     rows: int
     present: Array  # how many rows had a value
+    zeros: Array  # and how many of those were 0
     centre: Array
     scale: Array  # 0 if the column never varied
 
@@ -32,7 +33,8 @@ class Spread(NamedTuple):
         gap = other.centre - self.centre
         within = np.hypot(np.sqrt(1 - share) * self.scale, np.sqrt(share) * other.scale)
         scale = np.hypot(within, np.sqrt(share * (1 - share)) * gap)
-        return Spread(self.rows + other.rows, present, self.centre + share * gap, scale)
+        rows, zeros = self.rows + other.rows, self.zeros + other.zeros
+        return Spread(rows, present, zeros, self.centre + share * gap, scale)
 
     def merge_robustly(self, other: Spread) -> Spread:
         """Merge, but tame a batch so small that its own median may be an outlier."""
@@ -40,6 +42,24 @@ class Spread(NamedTuple):
         reach = np.where(guarded, 30 * self.scale, np.inf)
         centre = np.clip(other.centre, self.centre - reach, self.centre + reach)
         return self.merge(other._replace(centre=centre, scale=np.minimum(other.scale, reach)))
+
+    def sparing_rare_values(self, robust: bool) -> Spread:
+        """Return the spread to scale by, which differs for a wide table that is nearly all zeros.
+
+        Standardising a bag of words makes each rare word outweigh the rest, and the network learns
+        them by heart. So its columns keep their zeros, and their weights too if those are ordinary.
+        """
+        if len(self.scale) < 100 or self.zeros.sum() <= 0.95 * self.present.sum():
+            return self
+        typical = self.scale  # of the values that are not zero
+        if not robust:
+            others = np.maximum(self.present - self.zeros, 1)
+            typical = np.hypot(self.centre, self.scale) * np.sqrt(self.present / others)
+        rare = 2 * self.zeros > self.present
+        typical = np.where((typical >= 0.01) & (typical <= 1), 1.0, typical)
+        return self._replace(
+            centre=np.where(rare, 0.0, self.centre), scale=np.where(rare, typical, self.scale)
+        )
 
     def settle(self, centre: Array, scale: Array) -> tuple[Array, Array]:
         """Return the centres and scales to use from now on, given those in use.
@@ -122,12 +142,12 @@ def _by_quartiles(moments: Spread, sample: _Sorted) -> Spread:
 
 
 def _from_unit_sums(
-    rows: int, present: Array, low: Array, span: Array, sums: Array, squares: Array
+    rows: int, present: Array, zeros: Array, low: Array, span: Array, sums: Array, squares: Array
 ) -> Spread:
     """Finish the moments of `(x - low) / span`, which neither overflow nor cancel."""
     mean = sums / np.maximum(present, 1)
     variance = np.maximum(squares / np.maximum(present, 1) - mean**2, 0)
-    return Spread(rows, present, low + span * mean, span * np.sqrt(variance))
+    return Spread(rows, present, zeros, low + span * mean, span * np.sqrt(variance))
 
 
 def _bounds(low: Array, high: Array) -> tuple[Array, Array]:
@@ -140,6 +160,7 @@ def _bounds(low: Array, high: Array) -> tuple[Array, Array]:
 def _dense_moments(block: Array) -> Spread:
     units = block.astype(np.float64)
     low, span = _bounds(np.fmin.reduce(units), np.fmax.reduce(units))
+    zeros = np.count_nonzero(units == 0, axis=0)
     units -= low
     units /= span
     present, sums = np.full(block.shape[1], len(block)), units.sum(axis=0)
@@ -147,9 +168,8 @@ def _dense_moments(block: Array) -> Spread:
         gaps = np.isnan(units)
         np.copyto(units, 0.0, where=gaps)
         present, sums = present - np.count_nonzero(gaps, axis=0), units.sum(axis=0)
-    return _from_unit_sums(
-        len(block), present, low, span, sums, np.einsum("ij,ij->j", units, units)
-    )
+    squares = np.einsum("ij,ij->j", units, units)
+    return _from_unit_sums(len(block), present, zeros, low, span, sums, squares)
 
 
 def _sparse_moments(matrix: Any) -> Spread:
@@ -165,7 +185,8 @@ def _sparse_moments(matrix: Any) -> Spread:
     sums = np.bincount(columns, units, width) + zeros * zero
     squares = np.bincount(columns, units**2, width) + zeros * zero**2
     present = zeros + np.bincount(columns, minlength=width)
-    return _from_unit_sums(rows, present, low, span, sums, squares)
+    zeros += np.bincount(columns[values == 0], minlength=width)
+    return _from_unit_sums(rows, present, zeros, low, span, sums, squares)
 
 
 def _sample(rows: int, cells: int) -> Array:
@@ -181,7 +202,7 @@ def _sample(rows: int, cells: int) -> Array:
 def measure_blocks(blocks: Iterable[Array], shape: tuple[int, int], robust: bool) -> Spread:
     """Measure blocks that together have `shape`. Infinity raises `FloatingPointError`."""
     rows, width = shape
-    spread = Spread(0, np.zeros(width, np.int64), np.zeros(width), np.zeros(width))
+    spread = Spread(0, *np.zeros((4, width)))
     chosen = _sample(rows, rows * width) if robust else np.arange(0)
     sample = np.empty((width, len(chosen)))
     for block in blocks:

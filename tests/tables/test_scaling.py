@@ -165,3 +165,15 @@ def test_a_sparse_matrix_is_never_made_dense(recipe):
     tracemalloc.stop()
     assert accuracy > 0.8
     assert peak < rows * width  # a quarter of a float32 copy
+
+
+@RECIPES
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_bag_of_words_keeps_its_zeros_and_its_weights(recipe, form):
+    words = np.zeros((300, 200))
+    words[np.arange(300), np.arange(300) % 200] = 0.25
+    words[:, 0], words[:, 1] = 5000 * (words[:, 0] > 0), 70 + X[:, 0]
+    large, dense, *rare = fit(form(words), X[:, 0], recipe=recipe).columns
+    assert {(column.centre, column.scale) for column in rare} == {(0, 1)}
+    assert (large.centre, large.scale) == (0, pytest.approx(5000))
+    assert dense.centre == pytest.approx(70, abs=0.3)
