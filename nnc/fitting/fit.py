@@ -166,9 +166,9 @@ class Fitting:
         scores = np.zeros(target.outputs)
         if not self.streaming:
             scores = constant_scores(data, y, objective, output)
-        holdout = None
+        holdout, count = None, len(self.members) or recipe.members
         if validation is None and recipe.validation_fraction:
-            holdout = Holdout(data, recipe.validation_fraction, self.seed)
+            holdout = Holdout(data, recipe.validation_fraction, count, self.seed)
         encoder = Encoder(self.encoding.columns)
         with at_most(threads, engine):
             examples = _examples(data, y, encoder)
@@ -180,7 +180,7 @@ class Fitting:
                 on_start()
 
             job = partial(self._train_member, examples, held, holdout, scores, observe)
-            comparisons = [*filter(None, run_all(job, len(self.members), engine.threads()))]
+            comparisons = [*filter(None, run_all(job, count, engine.threads()))]
         doubt = doubt_about(comparisons, bool(holdout or held)) if comparisons else ""
         return self.outcome()._replace(doubt=doubt)
 

@@ -132,12 +132,15 @@ class Encoder:
         try:
             for position, read in self._readers:
                 numbers[position] = read(numbers[position])
-            return np.frombuffer(self._pack(*numbers))
+            try:
+                return np.frombuffer(self._pack(*numbers))
+            except struct.error:
+                return np.frombuffer(self._pack(*[nan if v is None else v for v in numbers]))
         except (struct.error, CellError, TypeError, IndexError, OverflowError):
             return self._row_with_care(values)
 
     def _row_with_care(self, values: Sequence[Any]) -> Array:
-        """Read a row that has gaps or text in its columns of numbers, or a mistake."""
+        """Read a row that has text or unusual gaps in its columns of numbers, or a mistake."""
         if len(values) != len(self.columns):
             match_columns(self.columns, None, len(values))
         numbers = list(values)

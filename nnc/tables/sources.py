@@ -132,7 +132,7 @@ class _NarwhalsSource:
 
         self._series = series
         dtype = series.dtype
-        self._is_text = dtype == nw.String
+        self._is_coded = dtype in (nw.String, nw.Categorical, nw.Enum)
         self._float = nw.Float64 if dtype in (nw.Boolean, nw.Decimal) else None
         kinds: dict[Any, str] = {
             nw.Boolean: "boolean",
@@ -153,13 +153,16 @@ class _NarwhalsSource:
         import narwhals as nw
 
         series = self._series[rows]
-        found = series.drop_nulls().unique(maintain_order=True).to_list() if self._is_text else []
-        if not found:
+        if not self._is_coded:
             return _factorise(series.to_list())
-        codes = series.replace_strict(
-            found, list(range(len(found))), default=-1, return_dtype=nw.Int32
-        )
-        return codes.fill_null(-1).to_numpy(), [*found, None]
+        if series.implementation.is_pyarrow():  # many times faster than the general way
+            values = series.to_arrow()
+            # Its own dictionary may hold values that no row has.
+            coded = (values.dictionary_decode() if self.kind else values).dictionary_encode()
+            return coded.indices.fill_null(-1).to_numpy(), [*coded.dictionary.to_pylist(), None]
+        found = series.unique(maintain_order=True).to_list()
+        codes = series.replace_strict(found, list(range(len(found))), return_dtype=nw.Int32)
+        return codes.to_numpy(), found
 
 
 def is_sparse(X: object) -> bool:

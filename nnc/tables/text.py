@@ -167,6 +167,8 @@ def parse_column(texts: Sequence[str], kind: str, notation: str) -> tuple[list[f
     parse, notations = _PARSERS[kind]
     if notation:
         notations = (notation,)
+    elif kind == "date" and all(map(_ISO_DATE.match, texts)):
+        notations = (DAY_FIRST,)  # either would do
     elif kind == "number" and not any("," in t or t.count(".") > 1 for t in texts):
         notations = (POINT,)  # "1.234" alone is what every CSV reader takes it for
     readings = {n: [parse(text, n) for text in texts] for n in notations}

@@ -110,7 +110,7 @@ def test_a_fit_no_better_than_a_constant_says_so(estimator, y):
 def test_members_validate_on_different_rows_with_each_class_in_proportion():
     y = np.repeat([0, 1, 2], [900, 99, 1])
     data = Goal(classify=True).read(np.zeros((1000, 1)), y)
-    holdout, seen = Holdout(data, 0.1, seed=0), set()
+    holdout, seen = Holdout(data, 0.1, members=9, seed=0), set()
     for member in range(9):
         training, held = (part.indices for part in holdout.split(Examples(None, y), member))
         assert sorted([*training, *held]) == list(range(1000))
