@@ -15,20 +15,20 @@ nnc_range nnc_share_of(nnc_range whole, size_t granule, size_t parts, size_t ind
 nnc_block nnc_block_share_of(const nnc_kernels *kernels, nnc_block whole, size_t parts,
                              size_t index) {
     if (parts == 1) return whole;
-    const size_t lanes = kernels->lanes;
+    const size_t lanes = kernels->lanes, panel = nnc_panel(kernels),
+                 panels = nnc_divide_up(whole.columns.count, panel);
     size_t best_across = 1;
     uint64_t best_cost = UINT64_MAX;
-    for (size_t across = 1; across <= parts; across++) {
+    for (size_t across = 1; across <= nnc_min(parts, panels); across++) {
         if (parts % across) continue;
         uint64_t rows = nnc_round_up(nnc_divide_up(whole.rows.count, parts / across), lanes);
-        size_t columns = nnc_round_up(nnc_divide_up(whole.columns.count, across), lanes);
-        /* The largest part's area, a narrow one being slow, and the operands that it must fetch. */
-        uint64_t area = rows * nnc_max(columns, nnc_min(kernels->panel, 2 * columns) * 3 / 4);
-        uint64_t cost = area + 8 * (rows + columns);
+        size_t columns = nnc_min(nnc_divide_up(panels, across) * panel, whole.columns.count);
+        /* The largest part's area; and a toll on its columns, which other threads have too. */
+        uint64_t cost = rows * columns + (across < parts ? (rows / 8 + 16) * columns : 0);
         if (cost < best_cost) best_cost = cost, best_across = across;
     }
     return (nnc_block){nnc_share_of(whole.rows, lanes, parts / best_across, index / best_across),
-                       nnc_share_of(whole.columns, lanes, best_across, index % best_across)};
+                       nnc_share_of(whole.columns, panel, best_across, index % best_across)};
 }
 
 bool nnc_should_stop(nnc_watch *watch, size_t work) {

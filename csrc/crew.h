@@ -8,6 +8,9 @@
 /* Less work than this, in vector operations, is done before another thread would hear of it. */
 enum { NNC_LEAST_SHARE = 24000 };
 
+/* Less memory than this is found in the caches soon enough without asking ahead. */
+enum { NNC_NEAR_BYTES = 8 << 20 };
+
 typedef struct {
     size_t threads;
     nnc_scratch first; /* each later thread's lies `spacing` bytes further on */
@@ -39,7 +42,7 @@ static inline nnc_crew nnc_member(const nnc_crew *crew, size_t thread) {
  * empty. */
 nnc_range nnc_share_of(nnc_range whole, size_t granule, size_t parts, size_t index);
 
-/* The same for the block of a product, cut so that the parts read the least between them. */
+/* The same for the block of a product, cut between panels where that is even enough. */
 nnc_block nnc_block_share_of(const nnc_kernels *kernels, nnc_block whole, size_t parts,
                              size_t index);
 

@@ -30,7 +30,7 @@ static nnc_matrix buffer_for(const nnc_layout *layout, const nnc_tangents *tange
 }
 
 nnc_matrix nnc_push_seeds(const nnc_sweep *sweep, const nnc_tangents *tangents, size_t rows,
-                          nnc_range seeds, nnc_scratch scratch) {
+                          nnc_range seeds, const nnc_scratch *scratch) {
     const nnc_workspace *workspace = sweep->workspace;
     const nnc_layout *layout = workspace->layout;
     const size_t last = layout->layer_count, count = rows * seeds.count;
@@ -54,10 +54,11 @@ nnc_matrix nnc_push_seeds(const nnc_sweep *sweep, const nnc_tangents *tangents, 
             .input = values,
             .output = buffer_for(layout, tangents, reached),
             .repeat = seeds.count,
+            .hints = {true, true, false},
         };
         if (reached > 0) job.slopes = nnc_deltas(workspace, reached);
         nnc_block block = {{0, count}, {0, reverse ? layer->inputs : layer->outputs}};
-        layout->kernels->propagate(&job, block, scratch);
+        layout->kernels->propagate(&job, &block, scratch);
         values = job.output;
     }
     if (softmax && !reverse)

@@ -19,6 +19,6 @@ nnc_tangents nnc_plan_tangents(const nnc_layout *layout, bool reverse_only);
 
 /* For `seeds` of each of the workspace's first `rows` rows: [rows * seeds.count][the far side]. */
 nnc_matrix nnc_push_seeds(const nnc_sweep *sweep, const nnc_tangents *tangents, size_t rows,
-                          nnc_range seeds, nnc_scratch scratch);
+                          nnc_range seeds, const nnc_scratch *scratch);
 
 #endif

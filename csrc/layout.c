@@ -33,9 +33,9 @@ static nnc_status check(const nnc_architecture *a) {
 }
 
 /* Rows a multiple of 512 bytes apart would crowd into a few sets of the cache. */
-static size_t stride_for(const nnc_kernels *kernels, size_t width, size_t least_bytes) {
-    size_t stride = nnc_padded(kernels, width), bytes = stride * kernels->element_size;
-    return bytes % 512 || bytes < least_bytes ? stride : stride + 64 / kernels->element_size;
+static size_t stride_for(const nnc_kernels *kernels, size_t width) {
+    size_t stride = nnc_padded(kernels, width);
+    return stride * kernels->element_size % 512 ? stride : stride + 64 / kernels->element_size;
 }
 
 /* Compares the vector operations for a row, forward and in the gradient. Dot products pay about
@@ -66,10 +66,13 @@ static void place_layers(nnc_layout *layout, const nnc_architecture *a) {
             .inputs = a->sizes[l], .outputs = a->sizes[l + 1], .activation = a->activations[l]};
         layer->narrow = is_narrow(kernels, layer->inputs, layer->outputs);
         nnc_block stored = nnc_weights_of(layer);
-        /* Weights of exactly one panel are best left without gaps. */
-        layer->stride = stride_for(kernels, stored.columns.count, 1024);
+        const size_t panel = nnc_panel(kernels), columns = stored.columns.count;
+        const bool in_panels = !layer->narrow && columns > panel;
+        layer->stride = in_panels ? panel : stride_for(kernels, columns);
+        layer->panel_stride = in_panels ? stored.rows.count * panel : panel;
         layer->weights = used;
-        layer->biases = nnc_round_up(used + stored.rows.count * layer->stride, line);
+        used += stored.rows.count * (in_panels ? nnc_round_up(columns, panel) : layer->stride);
+        layer->biases = nnc_round_up(used, line);
         used = layer->biases + nnc_round_up(layer->outputs, line);
         layout->row_cost +=
             (stored.rows.count + 16) * nnc_divide_up(stored.columns.count, kernels->lanes);
@@ -77,7 +80,7 @@ static void place_layers(nnc_layout *layout, const nnc_architecture *a) {
     layout->parameter_bytes = used * kernels->element_size;
     for (size_t l = 0; l <= a->layer_count; l++) {
         bool lone_output = l == a->layer_count && a->sizes[l] == 1;
-        size_t stride = stride_for(kernels, a->sizes[l], 512);
+        size_t stride = stride_for(kernels, a->sizes[l]);
         layout->slots[l] = (nnc_slot){layout->row_width, lone_output ? 1 : stride};
         layout->row_width += stride;
         layout->widest = nnc_max(layout->widest, stride);
@@ -114,47 +117,80 @@ nnc_status nnc_layout_create(const nnc_architecture *a, nnc_type type, size_t ra
     return NNC_OK;
 }
 
-static void import_rows(const nnc_layout *layout, const void *from, size_t rows, size_t width,
-                        nnc_matrix to) {
-    nnc_rows source = nnc_rows_at(from, (nnc_element)layout->kernels->type, width, width);
-    layout->kernels->read_rows(&source, (nnc_selection){NULL, 0, rows}, to);
+bool nnc_each_piece(const nnc_layout *layout, size_t index, nnc_block weights, nnc_visitor visit,
+                    void *context) {
+    const nnc_layer *layer = &layout->layers[index];
+    const size_t panel = nnc_panel(layout->kernels),
+                 end = weights.columns.first + weights.columns.count;
+    bool result = true;
+    if (!weights.rows.count || !weights.columns.count) return result;
+    for (size_t j = weights.columns.first; j < end; j += panel) {
+        size_t offset =
+            layer->weights + j / panel * layer->panel_stride + weights.rows.first * layer->stride;
+        result &= visit(
+            context, layer, j,
+            (nnc_piece){offset, weights.rows.count, nnc_min(end - j, panel), layer->stride, false});
+        if (weights.rows.first == 0 && (!layer->narrow || j == 0))
+            result &= visit(
+                context, layer, j,
+                (nnc_piece){layer->biases + j, 1, nnc_min(layer->outputs - j, panel), panel, true});
+    }
+    return result;
+}
+
+/* One layer's weights, [outputs][inputs], and biases, to or from the parameters. */
+typedef struct {
+    const nnc_layout *layout;
+    bool importing;
+    const void *weights, *biases, *parameters;
+} transfer;
+
+static bool move_piece(void *context, const nnc_layer *layer, size_t column, nnc_piece piece) {
+    const transfer *t = context;
+    const nnc_kernels *kernels = t->layout->kernels;
+    const nnc_matrix stored = {nnc_element_at(t->layout, t->parameters, piece.offset),
+                               piece.stride};
+    if (!piece.biases && !layer->narrow) {
+        nnc_matrix plain = {nnc_element_at(t->layout, t->weights, column * layer->inputs),
+                            layer->inputs};
+        if (t->importing)
+            kernels->transpose(plain, piece.columns, piece.rows, stored, true);
+        else
+            kernels->transpose(stored, piece.rows, piece.columns, plain, false);
+        return true;
+    }
+    nnc_matrix plain = {nnc_element_at(t->layout, piece.biases ? t->biases : t->weights, column),
+                        layer->inputs};
+    nnc_rows rows =
+        nnc_rows_at(plain.data, (nnc_element)kernels->type, piece.columns, plain.stride);
+    if (t->importing)
+        kernels->read_rows(&rows, (nnc_selection){NULL, 0, piece.rows}, stored);
+    else
+        kernels->write_rows(stored, piece.rows, piece.columns, plain);
+    return true;
 }
 
 void nnc_import_layer(const nnc_layout *layout, size_t index, const void *weights,
                       const void *biases, void *parameters) {
-    const nnc_layer *layer = &layout->layers[index];
-    nnc_matrix stored = {nnc_element_at(layout, parameters, layer->weights), layer->stride};
-    nnc_matrix given = {(void *)weights, layer->inputs};
-    if (layer->narrow)
-        import_rows(layout, weights, layer->outputs, layer->inputs, stored);
-    else
-        layout->kernels->transpose(given, layer->outputs, layer->inputs, stored, true);
-    import_rows(layout, biases, 1, layer->outputs,
-                (nnc_matrix){nnc_element_at(layout, parameters, layer->biases), 0});
+    transfer t = {layout, true, weights, biases, parameters};
+    nnc_each_piece(layout, index, nnc_weights_of(&layout->layers[index]), move_piece, &t);
+}
+
+static void move_all(const nnc_layout *layout, bool importing, const void *flat,
+                     const void *parameters) {
+    for (size_t l = 0; l < layout->layer_count; l++) {
+        const nnc_layer *layer = &layout->layers[l];
+        transfer t = {layout, importing, flat,
+                      nnc_element_at(layout, flat, layer->outputs * layer->inputs), parameters};
+        nnc_each_piece(layout, l, nnc_weights_of(layer), move_piece, &t);
+        flat = nnc_element_at(layout, t.biases, layer->outputs);
+    }
 }
 
 void nnc_import(const nnc_layout *layout, const void *flat, void *parameters) {
-    for (size_t l = 0; l < layout->layer_count; l++) {
-        const nnc_layer *layer = &layout->layers[l];
-        const void *biases = nnc_element_at(layout, flat, layer->outputs * layer->inputs);
-        nnc_import_layer(layout, l, flat, biases, parameters);
-        flat = nnc_element_at(layout, biases, layer->outputs);
-    }
+    move_all(layout, true, flat, parameters);
 }
 
 void nnc_export(const nnc_layout *layout, const void *parameters, void *flat) {
-    const nnc_kernels *kernels = layout->kernels;
-    for (size_t l = 0; l < layout->layer_count; l++) {
-        const nnc_layer *layer = &layout->layers[l];
-        nnc_matrix stored = {nnc_element_at(layout, parameters, layer->weights), layer->stride};
-        nnc_matrix weights = {flat, layer->inputs};
-        if (layer->narrow)
-            kernels->write_rows(stored, layer->outputs, layer->inputs, weights);
-        else
-            kernels->transpose(stored, layer->inputs, layer->outputs, weights, false);
-        flat = nnc_element_at(layout, flat, layer->outputs * layer->inputs);
-        stored.data = nnc_element_at(layout, parameters, layer->biases);
-        kernels->write_rows(stored, 1, layer->outputs, (nnc_matrix){flat, 0});
-        flat = nnc_element_at(layout, flat, layer->outputs);
-    }
+    move_all(layout, false, flat, parameters);
 }

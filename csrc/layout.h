@@ -41,6 +41,10 @@ static inline const nnc_layer *nnc_last_layer(const nnc_layout *layout) {
     return &layout->layers[layout->layer_count - 1];
 }
 
+static inline size_t nnc_panel(const nnc_kernels *kernels) {
+    return NNC_PANEL_VECTORS * kernels->lanes;
+}
+
 static inline size_t nnc_padded(const nnc_kernels *kernels, size_t count) {
     return (count + kernels->lanes - 1) & ~(kernels->lanes - 1);
 }
@@ -54,6 +58,13 @@ static inline nnc_block nnc_weights_of(const nnc_layer *layer) {
     nnc_range inputs = {0, layer->inputs}, outputs = {0, layer->outputs};
     return layer->narrow ? (nnc_block){outputs, inputs} : (nnc_block){inputs, outputs};
 }
+
+typedef bool (*nnc_visitor)(void *context, const nnc_layer *layer, size_t column, nnc_piece piece);
+
+/* Visits a block of a layer's stored weights panel by panel, with the biases that go with it. Says
+ * whether every visit returned true. */
+bool nnc_each_piece(const nnc_layout *layout, size_t index, nnc_block weights, nnc_visitor visit,
+                    void *context);
 
 /* Copies one layer's weights, [outputs][inputs], and biases into the parameters, with padding. */
 void nnc_import_layer(const nnc_layout *layout, size_t index, const void *weights,

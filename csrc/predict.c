@@ -1,5 +1,7 @@
 #include "predict.h"
 
+#include <string.h>
+
 #include "cpu.h"
 #include "jacobian.h"
 #include "pool.h"
@@ -16,12 +18,19 @@ static nnc_tangents tangents_for(const nnc_query *query) {
     return nnc_plan_tangents(query->predictor->layout, query->predictor->scale != NULL);
 }
 
+/* See forward_row. */
+static size_t row_room(const nnc_layout *layout) {
+    return nnc_padded(layout->kernels, layout->widest + 3);
+}
+
 /* A small network's tile stays in the L1 cache. A large one's is tall, to repay fetching the
  * weights. */
 static size_t tile_rows(const nnc_query *query) {
     const nnc_layout *layout = query->predictor->layout;
     if (query->rows <= 1) return 1;
-    size_t rows = layout->parameter_bytes <= 64 << 10 ? 48 : 240;
+    const size_t row_bytes = layout->row_width * layout->kernels->element_size;
+    size_t rows =
+        layout->parameter_bytes <= 64 << 10 ? 48 * nnc_clamp(1536 / row_bytes, 1, 5) : 240;
     if (query->jacobian) rows = nnc_max(NNC_SEED_ROWS / tangents_for(query).seeds, 1);
     return nnc_most_rows(layout, nnc_min(rows, query->rows));
 }
@@ -110,7 +119,7 @@ static void derive(const nnc_query *query, const station *s, const nnc_sweep *sw
     const nnc_kernels *kernels = query->predictor->layout->kernels;
     for (size_t first = 0; first < s->tangents.seeds; first += NNC_SEED_ROWS) {
         nnc_range seeds = {first, nnc_min(s->tangents.seeds - first, NNC_SEED_ROWS)};
-        nnc_matrix reached = nnc_push_seeds(sweep, &s->tangents, tile.count, seeds, s->crew.first);
+        nnc_matrix reached = nnc_push_seeds(sweep, &s->tangents, tile.count, seeds, &s->crew.first);
         for (size_t i = 0; i < tile.count; i++)
             write_derivatives(query, s, member, tile.first + i, i, seeds,
                               nnc_from_row(kernels, reached, i * seeds.count));
@@ -122,11 +131,13 @@ static bool trace(const nnc_query *query, const station *s, const nnc_sweep *swe
                   nnc_range tile) {
     const nnc_layout *layout = query->predictor->layout;
     const nnc_range rows = {0, tile.count};
+    nnc_sweep raw = *sweep;
+    raw.all_scores = true;
     bool finite = true;
     for (size_t l = 0; l < layout->layer_count && finite; l++) {
-        if (query->scores[l]) nnc_forward_layer(sweep, l, NNC_LINEAR, rows, &s->crew);
+        if (query->scores[l]) nnc_forward_sweep(&raw, (nnc_range){l, 1}, rows, &s->crew);
         write_layer(&s->workspace, l + 1, tile, query->scores[l]);
-        finite = nnc_forward_layer(sweep, l, layout->layers[l].activation, rows, &s->crew);
+        finite = nnc_forward_sweep(sweep, (nnc_range){l, 1}, rows, &s->crew);
     }
     return finite;
 }
@@ -144,7 +155,7 @@ static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
         nnc_sweep sweep = {.workspace = workspace, .parameters = p->parameters[member]};
         nnc_expand(&sweep, rows);
         if (!(query->scores ? trace(query, s, &sweep, tile)
-                            : nnc_forward_sweep(&sweep, rows, &s->crew)))
+                            : nnc_forward_sweep(&sweep, (nnc_range){0, depth}, rows, &s->crew)))
             return false;
         if (last->activation == NNC_SOFTMAX)
             p->layout->kernels->softmax(nnc_activations(workspace, depth), tile.count,
@@ -175,7 +186,9 @@ static size_t station_bytes(const nnc_query *query, size_t tile) {
     nnc_arena arena = {NULL, 0};
     station s;
     carve_station(&arena, query, tile, &s);
-    return arena.used;
+    const nnc_layout *layout = query->predictor->layout;
+    return nnc_max(arena.used, nnc_round_up(2 * row_room(layout) * layout->kernels->element_size,
+                                            NNC_ALIGNMENT));
 }
 
 static size_t row_cost(const nnc_query *query) {
@@ -189,9 +202,34 @@ double nnc_query_cost(const nnc_query *query) {
 
 size_t nnc_query_scratch(const nnc_query *query) { return station_bytes(query, tile_rows(query)); }
 
+/* The commonest call of all skips the tiles.  */
+static bool answer_one_row(const nnc_query *query, void *scratch) {
+    const nnc_layout *layout = query->predictor->layout;
+    const nnc_kernels *kernels = layout->kernels;
+    const size_t room = row_room(layout);
+    const void *row = query->source.rows.data;
+    if (!nnc_is_plain(layout, &query->source)) {
+        row = nnc_element_at(layout, scratch, room);
+        kernels->read_rows(&query->source.rows, (nnc_selection){NULL, 0, 1},
+                           (nnc_matrix){(void *)row, 0});
+    }
+    const void *outputs = kernels->forward_row(layout->layers, layout->layer_count,
+                                               query->predictor->parameters[0], row, scratch, room);
+    if (outputs)
+        memcpy(query->outputs, outputs, nnc_last_layer(layout)->outputs * kernels->element_size);
+    return outputs;
+}
+
+static bool is_one_plain_row(const nnc_query *query) {
+    return query->rows == 1 && !query->jacobian && !query->scores && !query->source.scaling &&
+           !query->predictor->layout->stage.inputs;
+}
+
 nnc_status nnc_answer(const nnc_query *query, void *scratch) {
     uint64_t mode = nnc_enter_float_mode();
-    bool finite = answer_rows(query, tile_rows(query), (nnc_range){0, query->rows}, scratch);
+    bool finite = is_one_plain_row(query)
+                      ? answer_one_row(query, scratch)
+                      : answer_rows(query, tile_rows(query), (nnc_range){0, query->rows}, scratch);
     nnc_restore_float_mode(mode);
     return finite ? NNC_OK : NNC_NOT_FINITE;
 }
@@ -207,8 +245,9 @@ typedef struct {
 
 static bool answer_share(void *context, size_t index, size_t thread) {
     const round_of_rows *r = context;
-    return answer_rows(r->query, r->tile, nnc_share_of(r->rows, 6, r->tasks, index),
-                       r->stations + thread * r->station_bytes);
+    void *scratch = r->stations + thread * r->station_bytes;
+    if (is_one_plain_row(r->query)) return answer_one_row(r->query, scratch);
+    return answer_rows(r->query, r->tile, nnc_share_of(r->rows, 6, r->tasks, index), scratch);
 }
 
 nnc_status nnc_answer_in_parallel(const nnc_query *query, const nnc_interrupt *interrupt) {

@@ -17,36 +17,25 @@ static inline uint64_t nnc_stream(uint64_t seed, int purpose, uint64_t step) {
     return nnc_draw(nnc_draw(seed, (uint64_t)purpose), step);
 }
 
-static inline uint32_t nnc_draw_for_unit(uint32_t row_key, uint32_t unit) {
-    uint32_t x = row_key + unit * UINT32_C(0x9E3779B9);
+static inline uint32_t nnc_draw32(uint32_t key, uint32_t counter) {
+    uint32_t x = key + counter * UINT32_C(0x9E3779B9);
     x = (x ^ x >> 16) * UINT32_C(0x85EBCA6B);
     return (x ^ x >> 13) * UINT32_C(0xC2B2AE35);
 }
 
 typedef struct {
-    uint64_t keys[4], count, high_count;
+    uint64_t count, step;
+    uint32_t keys[4], high_count;
     unsigned bits;
 } nnc_shuffle;
 
 static inline nnc_shuffle nnc_shuffle_for(uint64_t seed, uint64_t step, uint64_t count) {
-    nnc_shuffle shuffle = {.count = count};
+    nnc_shuffle shuffle = {.count = count, .step = step};
     while (count >> (2 * shuffle.bits + 1)) shuffle.bits++;
-    shuffle.high_count = (count + (UINT64_C(1) << shuffle.bits) - 1) >> shuffle.bits;
+    shuffle.high_count = (uint32_t)((count + (UINT64_C(1) << shuffle.bits) - 1) >> shuffle.bits);
     uint64_t key = nnc_stream(seed, NNC_SHUFFLE_STREAM, step);
-    for (unsigned i = 0; i < 4; i++) shuffle.keys[i] = nnc_draw(key, i);
+    for (unsigned i = 0; i < 4; i++) shuffle.keys[i] = (uint32_t)nnc_draw(key, i);
     return shuffle;
-}
-
-/* One pass through the Feistel network. A result past the count must go through again. */
-static inline uint64_t nnc_shuffle_once(const nnc_shuffle *shuffle, uint64_t position) {
-    uint64_t low_mask = (UINT64_C(1) << shuffle->bits) - 1;
-    uint64_t high = position >> shuffle->bits, low = position & low_mask;
-    for (int turn = 0; turn < 4; turn += 2) {
-        high += (nnc_draw(shuffle->keys[turn], low) >> 32) * shuffle->high_count >> 32;
-        high -= high >= shuffle->high_count ? shuffle->high_count : 0;
-        low ^= nnc_draw(shuffle->keys[turn + 1], high) & low_mask;
-    }
-    return high << shuffle->bits | low;
 }
 
 #endif

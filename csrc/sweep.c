@@ -1,7 +1,6 @@
 #include "sweep.h"
 
 #include "pool.h"
-#include "random.h"
 
 /* One layer's product, forward or backward, shared among a crew. */
 typedef struct {
@@ -10,10 +9,11 @@ typedef struct {
     const nnc_forward *forward;
     const nnc_propagation *backward;
     nnc_block whole;
-    size_t parts;
+
 } shared_product;
 
-static bool run_block(const shared_product *p, nnc_block block, nnc_scratch scratch) {
+static inline bool run_block(const shared_product *p, const nnc_block *block,
+                             const nnc_scratch *scratch) {
     if (p->forward) return p->kernels->forward(p->forward, block, scratch);
     p->kernels->propagate(p->backward, block, scratch);
     return true;
@@ -21,27 +21,29 @@ static bool run_block(const shared_product *p, nnc_block block, nnc_scratch scra
 
 static bool run_part(void *context, size_t index, size_t thread) {
     const shared_product *p = context;
-    nnc_block block = nnc_block_share_of(p->kernels, p->whole, p->parts, index);
+    nnc_block block = nnc_block_share_of(p->kernels, p->whole, p->crew->threads, index);
     if (!block.rows.count || !block.columns.count) return true;
-    return run_block(p, block, nnc_member(p->crew, thread).first);
+    const nnc_crew member = nnc_member(p->crew, thread);
+    return run_block(p, &block, &member.first);
 }
 
-static inline bool run(shared_product *p, const nnc_layer *layer) {
-    if (p->crew->threads == 1) return run_block(p, p->whole, p->crew->first);
-    size_t work = p->whole.rows.count * (layer->inputs * layer->outputs / p->kernels->lanes);
-    p->parts = nnc_clamp(work / (NNC_LEAST_SHARE / 4), 1, p->crew->threads);
-    return nnc_pool_run(p->crew->threads, p->parts, run_part, p);
+static inline bool run(shared_product *p) {
+    if (p->crew->threads == 1) return run_block(p, &p->whole, &p->crew->first);
+
+    return nnc_pool_run(p->crew->threads, p->crew->threads, run_part, p);
 }
 
-bool nnc_forward_layer(const nnc_sweep *sweep, size_t index, nnc_activation activation,
-                       nnc_range rows, const nnc_crew *crew) {
+static inline bool forward_block(const nnc_sweep *sweep, size_t index, nnc_block block,
+                                 const nnc_crew *crew) {
     const nnc_workspace *workspace = sweep->workspace;
     const nnc_layout *layout = workspace->layout;
     const nnc_layer *layer = &layout->layers[index];
+    const bool raw = sweep->all_scores || (sweep->scores && index + 1 == layout->layer_count);
     nnc_forward job = {
         .layer = layer,
         .parameters = sweep->parameters,
-        .activation = activation,
+        .activation = raw ? NNC_LINEAR : layer->activation,
+        .hints = nnc_hints_for(sweep, index),
         .input = nnc_activations(workspace, index),
         .output = nnc_activations(workspace, index + 1),
         .slopes = workspace->deltas ? nnc_deltas(workspace, index + 1).data : NULL,
@@ -51,8 +53,8 @@ bool nnc_forward_layer(const nnc_sweep *sweep, size_t index, nnc_activation acti
         dropout.key = nnc_draw(dropout.key, index + 1);
         job.dropout = &dropout;
     }
-    shared_product product = {layout->kernels, crew, &job, NULL, {rows, {0, layer->outputs}}, 1};
-    return run(&product, layer);
+    shared_product product = {layout->kernels, crew, &job, NULL, block};
+    return run(&product);
 }
 
 void nnc_expand(const nnc_sweep *sweep, nnc_range rows) {
@@ -64,13 +66,16 @@ void nnc_expand(const nnc_sweep *sweep, nnc_range rows) {
                     nnc_from_row(kernels, workspace->input, rows.first));
 }
 
-bool nnc_forward_sweep(const nnc_sweep *sweep, nnc_range rows, const nnc_crew *crew) {
-    const nnc_layout *layout = sweep->workspace->layout;
-    for (size_t l = 0; l < layout->layer_count; l++) {
-        bool raw = sweep->scores && l + 1 == layout->layer_count;
-        if (!nnc_forward_layer(sweep, l, raw ? NNC_LINEAR : layout->layers[l].activation, rows,
-                               crew))
-            return false;
+bool nnc_forward_block(const nnc_sweep *sweep, size_t index, nnc_block block,
+                       const nnc_crew *crew) {
+    return forward_block(sweep, index, block, crew);
+}
+
+bool nnc_forward_sweep(const nnc_sweep *sweep, nnc_range layers, nnc_range rows,
+                       const nnc_crew *crew) {
+    for (size_t l = layers.first; l < layers.first + layers.count; l++) {
+        nnc_block whole = {rows, {0, sweep->workspace->layout->layers[l].outputs}};
+        if (!forward_block(sweep, l, whole, crew)) return false;
     }
     return true;
 }
@@ -89,9 +94,10 @@ void nnc_backward_sweep(const nnc_sweep *sweep, size_t lowest, nnc_range rows,
             .input = nnc_deltas(workspace, l + 1),
             .output = nnc_deltas(workspace, l),
             .repeat = 1,
+            .hints = nnc_hints_for(sweep, l),
         };
         if (l > 0) job.slopes = job.output;
-        shared_product product = {layout->kernels, crew, NULL, &job, {rows, {0, layer->inputs}}, 1};
-        run(&product, layer);
+        shared_product product = {layout->kernels, crew, NULL, &job, {rows, {0, layer->inputs}}};
+        run(&product);
     }
 }

@@ -30,13 +30,9 @@ nnc_workspace nnc_carve_workspace(nnc_arena *arena, const nnc_layout *layout, si
 }
 
 bool nnc_borrow_rows(nnc_workspace *workspace, const nnc_source *source, size_t first) {
-    const nnc_kernels *kernels = workspace->layout->kernels;
     const nnc_rows *rows = &source->rows;
-    const size_t size = kernels->element_size;
-    if (source->scaling || workspace->layout->stage.inputs || rows->starts || rows->swapped ||
-        rows->element != (nnc_element)kernels->type || rows->column_stride != (ptrdiff_t)size ||
-        rows->row_stride < 0 || ((uintptr_t)rows->data | (size_t)rows->row_stride) & (size - 1))
-        return false;
+    const size_t size = workspace->layout->kernels->element_size;
+    if (!nnc_is_plain(workspace->layout, source)) return false;
     workspace->input.data = (char *)rows->data + first * (size_t)rows->row_stride;
     workspace->input.stride = (size_t)rows->row_stride >> (size == 4 ? 2 : 3);
     return true;

@@ -52,8 +52,17 @@ static inline nnc_matrix nnc_from_row(const nnc_kernels *kernels, nnc_matrix mat
                         matrix.stride};
 }
 
-/* Points layer 0 at the caller's rows from `first` on, if the forward pass can read them as they
- * are. */
+/* Whether the forward pass can read the rows as they are. */
+static inline bool nnc_is_plain(const nnc_layout *layout, const nnc_source *source) {
+    const nnc_rows *rows = &source->rows;
+    const size_t size = layout->kernels->element_size;
+    return !source->scaling && !layout->stage.inputs && !rows->starts && !rows->swapped &&
+           rows->element == (nnc_element)layout->kernels->type &&
+           rows->column_stride == (ptrdiff_t)size && rows->row_stride >= 0 &&
+           !(((uintptr_t)rows->data | (size_t)rows->row_stride) & (size - 1));
+}
+
+/* Points layer 0 at the caller's rows from `first` on, if they are plain. */
 bool nnc_borrow_rows(nnc_workspace *workspace, const nnc_source *source, size_t first);
 
 /* Reads and scales rows into the workspace, from its row `first` on. False if one was infinite. */

@@ -73,19 +73,6 @@ cdef enum:
 cdef void *brief_scratch = nnc_allocate(BRIEF_SCRATCH_BYTES, False)
 
 
-cdef inline int answer(const nnc_query *query) except -1:
-    cdef nnc_status status
-    if (
-        brief_scratch
-        and nnc_query_cost(query) < BRIEF_COST
-        and nnc_query_scratch(query) <= BRIEF_SCRATCH_BYTES
-    ):
-        return check(nnc_answer(query, brief_scratch))
-    with nogil:
-        status = nnc_answer_in_parallel(query, &on_signal)
-    return check(status)
-
-
 @cython.final
 @cython.no_gc
 cdef class Layout:
@@ -146,6 +133,7 @@ cdef class Predictor:
     cdef nnc_predictor c
     cdef const nnc_scaling *scaling
     cdef int result_type
+    cdef size_t[2] brief_rows  # the most that were found brief, without and with a Jacobian
 
     cdef inline int begin(self, X, nnc_query *query) except -1:
         if self.layout is None:
@@ -154,6 +142,22 @@ cdef class Predictor:
         query.outputs, query.jacobian, query.scores, query.activations = NULL, NULL, NULL, NULL
         query.rows = describe_rows(X, self.layout.columns, &query.source.rows)
         return 0
+
+    cdef inline int answer(self, const nnc_query *query) except -1:
+        cdef nnc_status status
+        cdef size_t *brief_rows = &self.brief_rows[query.jacobian != NULL]
+        if (
+            query.rows > brief_rows[0]
+            and brief_scratch
+            and nnc_query_cost(query) < BRIEF_COST
+            and nnc_query_scratch(query) <= BRIEF_SCRATCH_BYTES
+        ):
+            brief_rows[0] = query.rows
+        if query.rows <= brief_rows[0]:
+            return check(nnc_answer(query, brief_scratch)) if query.rows else 0
+        with nogil:
+            status = nnc_answer_in_parallel(query, &on_signal)
+        return check(status)
 
     def predict(self, X, out=None, /):
         cdef nnc_query query
@@ -164,7 +168,7 @@ cdef class Predictor:
         else:
             require_result(out, X, ndim, query.rows, self.layout.outputs, self.result_type)
         query.outputs = address(out)
-        answer(&query)
+        self.answer(&query)
         return out
 
     def jacobian(self, X, /):
@@ -175,7 +179,7 @@ cdef class Predictor:
         outputs = empty(ndim, 0, query.rows, width, self.result_type)
         jacobian = empty(ndim + 1, query.rows, width, self.layout.columns, self.result_type)
         query.outputs, query.jacobian = address(outputs), address(jacobian)
-        answer(&query)
+        self.answer(&query)
         return outputs, jacobian
 
 
@@ -218,7 +222,7 @@ cdef class Parameters(Predictor):
         z = empty(2, 0, query.rows, self.layout.outputs, self.result_type)
         scores[len(self.layout.architecture.activations) - 1] = address(z)
         query.scores, query.activations = scores, unwanted
-        answer(&query)
+        self.answer(&query)
         return z
 
     def trace(self, X):
@@ -229,7 +233,7 @@ cdef class Parameters(Predictor):
         z = self.layout.by_layer(query.rows, scores)
         a = self.layout.by_layer(query.rows, activations)
         query.scores, query.activations = scores, activations
-        answer(&query)
+        self.answer(&query)
         return z, a
 
     cdef double evaluate(

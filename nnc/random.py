@@ -32,6 +32,14 @@ def draw(key: Array, counter: Array | int) -> Array:
     return mixed
 
 
+def draw32(key: Array, counter: Array) -> Array:
+    """Return 32 bits, which fill whole vectors in C, by MurmurHash3's mixing. The top are best."""
+    x = key.astype(np.uint32) + counter.astype(np.uint32) * np.uint32(_GOLDEN >> 32)
+    x = (x ^ (x >> np.uint32(16))) * np.uint32(0x85EBCA6B)
+    mixed: Array = ((x ^ (x >> np.uint32(13))) * np.uint32(0xC2B2AE35)).astype(np.uint64)
+    return mixed
+
+
 def stream(seed: int, purpose: Purpose, step: int) -> Array:
     """Return the key for one purpose at one step."""
     return draw(draw(np.array([seed], np.uint64), purpose), step)
@@ -58,9 +66,9 @@ def shuffled(seed: int, step: int, count: int, positions: Array) -> Array:
     while pending.any():
         high, low = rows[pending] >> bits, rows[pending] & low_mask
         for turn in (0, 2):
-            shift = (draw(keys[turn], low) >> np.uint64(32)) * high_count >> np.uint64(32)
+            shift = draw32(keys[turn], low) * high_count >> np.uint64(32)
             high = (high + shift) % high_count
-            low ^= draw(keys[turn + 1], high) & low_mask
+            low ^= draw32(keys[turn + 1], high) >> (np.uint64(32) - bits)
         rows[pending] = high << bits | low
         pending = rows >= count
     return rows.astype(np.int64)
@@ -68,10 +76,6 @@ def shuffled(seed: int, step: int, count: int, positions: Array) -> Array:
 
 def kept(seed: int, step: int, layer: int, positions: Array, units: int, dropout: float) -> Array:
     """Return which units of `layer` survive dropout, for the rows at `positions` of the batch."""
-    row_keys = draw(draw(stream(seed, Purpose.DROPOUT, step), layer), positions).astype(np.uint32)
-    # 32 bits a unit, so that the C compiler fills whole vectors: MurmurHash3's finaliser.
-    x = row_keys[:, None] + np.arange(units, dtype=np.uint32) * np.uint32(_GOLDEN >> 32)
-    x = (x ^ (x >> np.uint32(16))) * np.uint32(0x85EBCA6B)
-    x = (x ^ (x >> np.uint32(13))) * np.uint32(0xC2B2AE35)
-    survivors: Array = x >= np.uint32(int(dropout * 2**32))
+    row_keys = draw(draw(stream(seed, Purpose.DROPOUT, step), layer), positions)
+    survivors: Array = draw32(row_keys[:, None], np.arange(units)) >= int(dropout * 2**32)
     return survivors

@@ -6,27 +6,38 @@ INLINE vec sigmoid_from(vec z, vec decay) {
     return vec_div(vec_select(vec_less(z, vec_splat(0)), decay, one), vec_add(one, decay));
 }
 
-INLINE vec decay_of(vec z) { return exp_nonpositive(vec_sub(vec_splat(0), vec_abs(z))); }
+/* An activation takes at most one exponential, which is of this. */
+INLINE vec exponent_for(nnc_activation activation, vec z) {
+    switch (activation) {
+    case NNC_TANH: return vec_min(z, vec_splat(20));
+    case NNC_ELU: return vec_min(z, vec_splat(0));
+    case NNC_GELU: return vec_mul(vec_mul(z, vec_splat(-0.5f)), z);
+    case NNC_EXP: return vec_min(z, vec_splat(EXP_HIGHEST));
+    default: return vec_sub(vec_splat(0), vec_abs(z));
+    }
+}
 
-INLINE vec softplus_from(vec z, vec decay) {
-    return vec_add(vec_max(z, vec_splat(0)), log1p_nonnegative(decay));
+INLINE bool takes_exponential(nnc_activation activation) {
+    return activation != NNC_LINEAR && activation != NNC_RELU && activation != NNC_LEAKY_RELU &&
+           activation != NNC_SOFTMAX;
 }
 
 /* Returns g(z) and gives g'(z), which costs nothing if the caller ignores it. Softmax, which is not
  * a function of one z, passes through. */
-INLINE vec activate(nnc_activation activation, vec z, vec *slope) {
+INLINE vec activate_from(nnc_activation activation, vec z, exponential e, vec *slope) {
     const vec zero = vec_splat(0), one = vec_splat(1);
     const lanes positive = vec_less(zero, z);
     switch (activation) {
     case NNC_SIGMOID: {
-        vec a = sigmoid_from(z, decay_of(z));
+        vec a = sigmoid_from(z, exp_of(e));
         *slope = vec_mul(a, vec_sub(one, a));
         return a;
     }
     case NNC_TANH: {
-        /* tanh |z| = -m / (2 + m), for m = e^(-2|z|) - 1 */
-        vec m = expm1_nonpositive(vec_mul(vec_abs(z), vec_splat(-2)));
-        vec a = vec_flip_sign(vec_div(m, vec_sub(vec_splat(-2), m)), z);
+        /* tanh z = h / (h + 1), for h = (e^(2z) - 1) / 2 */
+        vec power = vec_shift_to_exponent(e.rounded);
+        vec h = vec_fma(power, e.fraction, vec_fma(power, vec_splat(0.5f), vec_splat(-0.5f)));
+        vec a = vec_div(h, vec_add(h, one));
         *slope = vec_fnma(a, a, one);
         return a;
     }
@@ -35,32 +46,42 @@ INLINE vec activate(nnc_activation activation, vec z, vec *slope) {
         *slope = vec_select(positive, one, vec_splat((real)0.01));
         return vec_mul(z, *slope);
     case NNC_ELU: {
-        vec m = expm1_nonpositive(vec_min(z, zero));
+        vec m = expm1_of(e);
         *slope = vec_add(m, one);
         return vec_select(positive, z, m);
     }
     case NNC_GELU: {
         /* z P(z) = max(z, 0) - |z| P(-|z|), which never subtracts from 1 */
         vec size = vec_abs(z);
-        vec bell = exp_nonpositive(vec_mul(vec_mul(z, vec_splat(-0.5f)), z));
+        vec bell = exp_of(e);
         vec tail = normal_tail(size, bell);
         vec density = vec_mul(bell, vec_splat((real)0.3989422804014327));
         *slope = vec_fma(z, density, vec_select(positive, vec_sub(one, tail), tail));
         return vec_fnma(size, tail, vec_max(z, zero));
     }
     case NNC_SILU: {
-        vec gate = sigmoid_from(z, decay_of(z)), a = vec_mul(z, gate);
+        vec gate = sigmoid_from(z, exp_of(e)), a = vec_mul(z, gate);
         *slope = vec_fma(a, vec_sub(one, gate), gate);
         return a;
     }
     case NNC_SOFTPLUS: {
-        vec decay = decay_of(z);
+        vec decay = exp_of(e);
         *slope = sigmoid_from(z, decay);
-        return softplus_from(z, decay);
+        return vec_add(vec_max(z, zero), log1p_nonnegative(decay));
     }
-    case NNC_EXP: return *slope = exp_any(z);
+    case NNC_EXP: return *slope = exp_of_any(z, e);
     default: *slope = one; return z;
     }
+}
+
+INLINE vec activate(nnc_activation activation, vec z, vec *slope) {
+    exponential e = {z, z};
+    const vec x = exponent_for(activation, z);
+    if (activation == NNC_TANH)
+        reduce(1, true, &x, &e);
+    else if (takes_exponential(activation))
+        e = reduced(x);
+    return activate_from(activation, z, e, slope);
 }
 
 INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
@@ -86,7 +107,10 @@ INLINE void softmax_row(real *z, size_t width) {
         vec_store(z + j, power);
         sum = vec_add(sum, power);
     }
-    vec inverse = vec_splat(1 / vec_total(sum));
+    /* A short row is added in order, as it is when a batch of them lies transposed. */
+    real total = width <= LANES ? z[0] : vec_total(sum);
+    for (size_t j = 1; width <= LANES && j < width; j++) total += z[j];
+    vec inverse = vec_splat(1 / total);
     for (size_t j = 0; j < width; j += LANES) vec_store(z + j, vec_mul(vec_load(z + j), inverse));
 }
 

@@ -1,6 +1,8 @@
 /* The one body of the kernels. Each file in targets/ compiles it against a vector header. */
 #include "elementary.h"
 #include "activation.h"
+#include "terms.h"
+#include "row.h"
 #include "matrix.h"
 #include "product.h"
 #include "dense.h"
@@ -10,6 +12,7 @@
 #include "update.h"
 #include "gradient.h"
 #include "loss.h"
+#include "shuffle.h"
 #include "read.h"
 #include "stage.h"
 
@@ -18,20 +21,20 @@ const nnc_kernels KERNELS = {
     .type = BY_TYPE(NNC_FLOAT32, NNC_FLOAT64),
     .element_size = sizeof(real),
     .lanes = LANES,
-    .panel = SPARSE_VECTORS * LANES,
+    .shuffled = shuffled,
+    .forward_row = forward_row,
     .scratch_sizes = scratch_sizes,
     .expand = expand,
     .contract = contract,
     .forward = forward,
     .propagate = propagate,
-    .weight_gradient = weight_gradient,
-    .bias_gradient = bias_gradient,
-    .update = update_from_whole,
+    .gradient = gradient,
+    .update = update_from_stored,
     .softmax = softmax,
     .through_softmax = through_softmax,
     .compare = compare,
     .total = total,
-    .sum_of_squares = sum_of_squares,
+    .squared_length = squared_length,
     .read_rows = read_rows,
     .read_column = read_column,
     .one_hot = one_hot,

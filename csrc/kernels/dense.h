@@ -3,18 +3,10 @@
 
 enum { DENSE_STRIP_ROWS = 24 }; /* whole tiles of any height */
 
-typedef struct {
-    const real *a;
-    size_t a_row, a_step;
-    nnc_matrix b, sums;
-    size_t rows, depth;
-    bool resume; /* go on from the sums of earlier terms */
-} operands;
-
 INLINE void dense_tile(const int rows, const int vectors, const operands *o, size_t row) {
     vec sum[8][TILE_VECTORS];
     real *sums = at(o->sums, row, 0);
-    const size_t sums_stride = o->sums.stride, a_row = o->a_row;
+    const size_t a_row = o->a_row;
     UNROLL
     for (int i = 0; i < rows; i++) {
         UNROLL
@@ -25,11 +17,12 @@ INLINE void dense_tile(const int rows, const int vectors, const operands *o, siz
         for (int i = 0; i < rows; i++) {
             UNROLL
             for (int j = 0; j < vectors; j++)
-                sum[i][j] = vec_load(sums + i * sums_stride + j * LANES);
+                sum[i][j] = vec_load(sums + (i * vectors + j) * LANES);
         }
     }
     const real *a = o->a + row * a_row, *b = o->b.data;
-    for (size_t k = o->depth; k > 0; k--, a += o->a_step, b += o->b.stride) {
+    size_t left = o->depth;
+    do {
         vec term[TILE_VECTORS];
         UNROLL
         for (int j = 0; j < vectors; j++) term[j] = vec_load(b + j * LANES);
@@ -39,24 +32,30 @@ INLINE void dense_tile(const int rows, const int vectors, const operands *o, siz
             UNROLL
             for (int j = 0; j < vectors; j++) sum[i][j] = vec_fma(factor, term[j], sum[i][j]);
         }
-    }
+        a += o->a_step, b += o->b.stride;
+    } while (--left);
     UNROLL
     for (int i = 0; i < rows; i++) {
         UNROLL
-        for (int j = 0; j < vectors; j++) vec_store(sums + i * sums_stride + j * LANES, sum[i][j]);
+        for (int j = 0; j < vectors; j++) vec_store(sums + (i * vectors + j) * LANES, sum[i][j]);
     }
 }
 
+INLINE int tile_height(int vectors) { return TILE_SUMS / vectors < 8 ? TILE_SUMS / vectors : 8; }
+
 INLINE void dense_tiles(const int vectors, const operands *o) {
-    const int tallest = TILE_SUMS / vectors < 8 ? TILE_SUMS / vectors : 8;
+    const size_t tallest = (size_t)tile_height(vectors);
     size_t row = 0;
-    for (; row + tallest <= o->rows; row += tallest) dense_tile(tallest, vectors, o, row);
+    for (; row + tallest <= o->rows; row += tallest)
+        dense_tile(tile_height(vectors), vectors, o, row);
     if (tallest > 4 && row + 4 <= o->rows) dense_tile(4, vectors, o, row), row += 4;
-    if (row + 2 <= o->rows) dense_tile(2, vectors, o, row), row += 2;
+    if (tallest > 2 && row + 2 <= o->rows) dense_tile(2, vectors, o, row), row += 2;
     if (row < o->rows) dense_tile(1, vectors, o, row);
 }
 
-static void dense_strip(size_t vectors, const operands *o) {
+/* The rows of the sums have no gaps. */
+static void dense_strip(const operands *o) {
+    const size_t vectors = o->sums.stride / LANES;
     if (vectors == 1)
         dense_tiles(1, o);
     else if (TILE_VECTORS > 2 && vectors == 2)
@@ -68,42 +67,54 @@ static void dense_strip(size_t vectors, const operands *o) {
 }
 
 /* One tile's width of C, for at most CHUNK_ROWS rows. */
-static bool dense_panel(const product *p, nnc_block block, nnc_scratch scratch) {
+static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *scratch) {
     const size_t width = padded(block.columns.count), rows = block.rows.count;
-    /* Far-apart rows of B defeat the prefetchers and the TLB. Packing pays if many tiles read it.
-     */
-    const bool pack = p->b.stride > 10 * LINE && rows >= 2 * DENSE_STRIP_ROWS;
     /* A's columns take a cache line for each term, which the next tiles should still find. */
     const size_t most_terms = p->a_step == 1 ? DENSE_TERMS : 256;
-    const bool keeps_sums = p->depth > most_terms || p->flipped;
+    /* Requests for memory go out a few at a time, or they would wait for each other. */
+    const size_t tile = (size_t)tile_height((int)(width / LANES));
+    const size_t height = p->prepare ? 12 / tile * tile : DENSE_STRIP_ROWS;
     bool finite = true;
     for (size_t k = 0; k < p->depth; k += most_terms) {
-        nnc_range terms = {k, smaller(p->depth - k, most_terms)};
+        const nnc_range terms = {k, smaller(p->depth - k, most_terms)};
+        const bool last = end_of(terms) == p->depth;
         operands o = {
             .a_row = p->a_row, .a_step = p->a_step, .depth = terms.count, .resume = k > 0};
-        o.b = panel_of(p, terms, block.columns, pack, scratch);
-        for (size_t i = 0; i < rows; i += DENSE_STRIP_ROWS) {
-            o.rows = smaller(rows - i, DENSE_STRIP_ROWS);
+        o.b = part_of_b(p, terms, block.columns, rows >= 2 * DENSE_STRIP_ROWS, scratch);
+        for (size_t i = 0; i < rows; i += height) {
+            o.rows = smaller(rows - i, height);
             o.a = p->a + (block.rows.first + i) * p->a_row + k * p->a_step;
-            o.sums = matrix_at(sums_in(scratch) + (keeps_sums ? i * width : 0), width);
-            dense_strip(width / LANES, &o);
-            if (end_of(terms) < p->depth || p->flipped) continue;
-            strip done = {o.sums, {{block.rows.first + i, o.rows}, block.columns}};
-            finite &= p->finish(p->job, &done);
+            o.sums = matrix_at(sums_in(scratch) + (p->depth > most_terms ? i * width : 0), width);
+            const strip done = {o.sums, {{block.rows.first + i, o.rows}, block.columns}};
+            if (last && p->prepare) p->prepare(p->job, done.block);
+            dense_strip(&o);
+            if (last) finite &= p->finish(p->job, &done);
         }
     }
-    if (p->flipped) return finish_flipped(p, matrix_at(sums_in(scratch), width), block, scratch);
     return finite;
 }
 
-static bool multiply_dense(const product *p, nnc_block block, nnc_scratch scratch) {
+static bool multiply_panels(const product *p, const nnc_block *block, const nnc_scratch *scratch) {
     bool finite = true;
-    for (size_t i = block.rows.first; i < end_of(block.rows); i += CHUNK_ROWS) {
-        for (size_t j = block.columns.first; j < end_of(block.columns); j += TILE_VECTORS * LANES) {
-            nnc_block panel = {{i, smaller(end_of(block.rows) - i, CHUNK_ROWS)},
-                               {j, smaller(end_of(block.columns) - j, TILE_VECTORS * LANES)}};
+    for (size_t i = block->rows.first; i < end_of(block->rows); i += CHUNK_ROWS) {
+        for (size_t j = block->columns.first; j < end_of(block->columns);
+             j += TILE_VECTORS * LANES) {
+            nnc_block panel = {{i, smaller(end_of(block->rows) - i, CHUNK_ROWS)},
+                               {j, smaller(end_of(block->columns) - j, TILE_VECTORS * LANES)}};
             finite &= dense_panel(p, panel, scratch);
         }
     }
     return finite;
+}
+
+/* A product of one short strip is over sooner than the loops above are set up. */
+INLINE bool multiply_dense(const product *p, nnc_block block, const nnc_scratch *scratch) {
+    if (block.rows.count > 2 * DENSE_STRIP_ROWS || block.columns.count > TILE_VECTORS * LANES ||
+        p->b_transposed || p->prepare)
+        return multiply_panels(p, &block, scratch);
+    const strip done = {matrix_at(sums_in(scratch), padded(block.columns.count)), block};
+    dense_strip(&(operands){p->a + block.rows.first * p->a_row, p->a_row, p->a_step,
+                            panels_from(p->b, 0, block.columns.first), done.sums, block.rows.count,
+                            p->depth, false});
+    return p->finish(p->job, &done);
 }

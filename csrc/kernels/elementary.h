@@ -22,8 +22,19 @@ INLINE vec polynomial(vec x, const real *coefficients, int count) {
 #define EXP_LOWEST BY_TYPE(-88.0f, -709.0)
 #define EXP_HIGHEST BY_TYPE(89.0f, 710.0)
 
-/* Writes x as n ln 2 + r with |r| <= ln 2 / 2. Returns e^r - 1, and gives n + ROUNDER. */
-INLINE vec reduced_expm1(vec x, vec *rounded) {
+/* e^x as 2^n (1 + fraction), where `rounded` is n + ROUNDER. */
+typedef struct {
+    vec fraction, rounded;
+} exponential;
+
+enum { MOST_IN_STEP = 8 };
+
+/* Writes each x as n ln 2 + r with |r| <= ln 2 / 2. This is a longer chain of dependent operations
+ * than a processor looks ahead, so several vectors go through it in step.
+ *
+ * For tanh it is e^(2x) that is reduced, with the 2 folded into the constants, and the fraction is
+ * halved. The low part of ln 2 is left out, as tanh is flat wherever that would show. */
+INLINE void reduce(const int count, const bool for_tanh, const vec *x, exponential *e) {
     /* (e^r - 1 - r) / r^2 */
 #if NNC_DOUBLE
     static const real fit[] = {2.0914728984148773e-9,
@@ -40,32 +51,57 @@ INLINE vec reduced_expm1(vec x, vec *rounded) {
 #else
     static const real fit[] = {0.00139262249f, 0.00836321214f, 0.0416665544f, 0.166665768f, 0.5f};
 #endif
-    x = vec_max(x, vec_splat(EXP_LOWEST));
-    *rounded = vec_fma(x, vec_splat((real)1.4426950408889634), vec_splat(ROUNDER));
-    vec n = vec_sub(*rounded, vec_splat(ROUNDER));
-    vec r = vec_fnma(n, vec_splat(LN2_LOW), vec_fnma(n, vec_splat(LN2_HIGH), x));
-    return vec_fma(vec_mul(r, r), polynomial(r, fit, COUNT(fit)), r);
+    const real factor = for_tanh ? 2 : 1, ln2 = for_tanh ? (real)0.6931471805599453 : LN2_HIGH;
+    vec r[MOST_IN_STEP], n[MOST_IN_STEP], sum[MOST_IN_STEP];
+    UNROLL
+    for (int i = 0; i < count; i++) r[i] = vec_max(x[i], vec_splat(EXP_LOWEST / factor));
+    UNROLL
+    for (int i = 0; i < count; i++)
+        e[i].rounded =
+            vec_fma(r[i], vec_splat((real)1.4426950408889634 * factor), vec_splat(ROUNDER));
+    UNROLL
+    for (int i = 0; i < count; i++) n[i] = vec_sub(e[i].rounded, vec_splat(ROUNDER));
+    UNROLL
+    for (int i = 0; i < count; i++) r[i] = vec_fnma(n[i], vec_splat(ln2 / factor), r[i]);
+    UNROLL
+    for (int i = 0; i < count; i++)
+        r[i] = for_tanh ? r[i] : vec_fnma(n[i], vec_splat(LN2_LOW), r[i]);
+    UNROLL
+    for (int k = 0; k < COUNT(fit); k++) {
+        const vec coefficient = vec_splat(fit[k] * (real)(for_tanh ? 1 << (COUNT(fit) - k) : 1));
+        UNROLL
+        for (int i = 0; i < count; i++)
+            sum[i] = k ? vec_fma(sum[i], r[i], coefficient) : coefficient;
+    }
+    UNROLL
+    for (int i = 0; i < count; i++) e[i].fraction = vec_fma(vec_mul(r[i], r[i]), sum[i], r[i]);
 }
 
-INLINE vec exp_nonpositive(vec x) {
-    vec rounded, fraction = reduced_expm1(x, &rounded);
-    return vec_mul(vec_add(fraction, vec_splat(1)), vec_shift_to_exponent(rounded));
+INLINE exponential reduced(vec x) {
+    exponential e;
+    reduce(1, false, &x, &e);
+    return e;
 }
 
-/* 2^n (e^r - 1) + (2^n - 1) keeps its precision near zero, where n is 0. */
-INLINE vec expm1_nonpositive(vec x) {
-    vec rounded, fraction = reduced_expm1(x, &rounded);
-    vec power = vec_shift_to_exponent(rounded);
-    return vec_fma(power, fraction, vec_sub(power, vec_splat(1)));
+/* This and the next are for x <= 0. */
+INLINE vec exp_of(exponential e) {
+    return vec_mul(vec_add(e.fraction, vec_splat(1)), vec_shift_to_exponent(e.rounded));
 }
 
-/* Just below overflow 2^n is itself too large, so a positive x takes 2^(n-1) and doubles it. */
-INLINE vec exp_any(vec x) {
-    vec rounded, fraction = reduced_expm1(vec_min(x, vec_splat(EXP_HIGHEST)), &rounded);
+/* 2^n fraction + (2^n - 1) keeps its precision near zero, where n is 0. */
+INLINE vec expm1_of(exponential e) {
+    vec power = vec_shift_to_exponent(e.rounded);
+    return vec_fma(power, e.fraction, vec_sub(power, vec_splat(1)));
+}
+
+INLINE vec exp_nonpositive(vec x) { return exp_of(reduced(x)); }
+
+/* For any x up to EXP_HIGHEST. Just below overflow 2^n is itself too large, so a positive x takes
+ * 2^(n-1) and doubles it. */
+INLINE vec exp_of_any(vec x, exponential e) {
     vec positive = vec_keep(vec_less(vec_splat(0), x), vec_splat(1));
-    vec power = vec_shift_to_exponent(vec_sub(rounded, positive));
-    vec result = vec_mul(vec_add(fraction, vec_splat(1)), power);
-    return vec_mul(result, vec_add(positive, vec_splat(1)));
+    e.rounded = vec_sub(e.rounded, positive);
+    return vec_mul(exp_of(e), vec_add(positive, vec_splat(1)));
 }
 
 /* Writes 1 + x as 2^n (1 + f) with 1 + f between the roots of 1/2 and 2, without rounding 1 + x.

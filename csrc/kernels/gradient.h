@@ -1,71 +1,115 @@
 /* A layer's gradient, summed over rows. */
 
-static bool finish_gradient(const void *context, const strip *done) {
-    const nnc_gradient *job = context;
-    const nnc_layer *layer = job->layer;
-    size_t offset =
-        layer->weights + done->block.rows.first * layer->stride + done->block.columns.first;
-    return update(job->update, done->sums, offset, done->block.rows.count,
-                  done->block.columns.count, layer->stride, false);
+/* The part of a block of weights from its `column` to the end of that panel. */
+INLINE nnc_piece piece_of(const nnc_layer *layer, nnc_block block, size_t column) {
+    const panels shape = {NULL, layer->stride, layer->panel_stride};
+    return (nnc_piece){layer->weights + block.rows.first * layer->stride + column_in(shape, column),
+                       block.rows.count,
+                       smaller(end_of(block.columns) - column, PANEL - column % PANEL),
+                       layer->stride, false};
 }
 
-INLINE product outer_product(const nnc_gradient *job, nnc_matrix broadcast, nnc_matrix loaded) {
-    return (product){.depth = job->rows,
-                     .a = broadcast.data,
-                     .a_row = 1,
-                     .a_step = broadcast.stride,
-                     .b = loaded,
-                     .finish = finish_gradient,
-                     .job = job};
+static bool finish_gradient(const void *context, const strip *done) {
+    const nnc_gradient *job = context;
+    const nnc_range columns = done->block.columns;
+    bool finite = true;
+    for (size_t j = columns.first; j < end_of(columns);) {
+        const nnc_piece piece = piece_of(job->layer, done->block, j);
+        finite &=
+            update(job->update, matrix_at(at(done->sums, 0, j - columns.first), done->sums.stride),
+                   &piece);
+        j += piece.columns;
+    }
+    return finite;
+}
+
+static void prepare_gradient(const void *context, nnc_block block) {
+    const nnc_gradient *job = context;
+    const nnc_update *u = job->update;
+    for (size_t j = block.columns.first; j < end_of(block.columns);) {
+        const nnc_piece p = piece_of(job->layer, block, j);
+        claim((real *)u->to + p.offset, p.rows, p.columns, p.stride);
+        if (u->action >= NNC_MOMENTUM)
+            claim((real *)u->first + p.offset, p.rows, p.columns, p.stride);
+        if (u->action == NNC_ADAPT)
+            claim((real *)u->second + p.offset, p.rows, p.columns, p.stride);
+        j += p.columns;
+    }
+}
+
+INLINE product outer_product(const nnc_gradient *job, bool broadcasts_deltas) {
+    const nnc_matrix broadcast = broadcasts_deltas ? job->deltas : job->input;
+    const nnc_matrix loaded = broadcasts_deltas ? job->input : job->deltas;
+    return (product){
+        .depth = job->rows,
+        .a = broadcast.data,
+        .a_row = 1,
+        .a_step = broadcast.stride,
+        .b = {loaded.data, loaded.stride, PANEL},
+        .sparse = broadcasts_deltas ? job->hints.sparse_deltas : job->hints.sparse_inputs,
+        .flipped = broadcasts_deltas != job->layer->narrow,
+        .finish = finish_gradient,
+        .prepare = job->hints.distant ? prepare_gradient : NULL,
+        .job = job,
+    };
 }
 
 /* Only the broadcast operand's zeros can be skipped. Where the other has more, as the deltas behind
  * dense inputs do, the two change places and the result is flipped back. */
-static bool weight_gradient(const nnc_gradient *job, nnc_block block, nnc_scratch scratch) {
-    if (job->layer->narrow) {
-        product p = outer_product(job, job->deltas, job->input);
-        return multiply_dense(&p, block, scratch);
+INLINE bool weight_gradient(const nnc_gradient *job, nnc_block block, const nnc_scratch *scratch) {
+    const product p = outer_product(job, job->layer->narrow);
+    const float cost = job->layer->narrow ? 1 : sparse_cost(&p, block);
+    if (!job->layer->narrow && job->hints.sparse_deltas) {
+        const product other = outer_product(job, true);
+        const nnc_block other_block = {block.columns, block.rows};
+        /* The flip costs about as much as ten more terms. */
+        if (sparse_cost(&other, other_block) + 10.0f / (float)job->rows < cost)
+            return multiply_sparse(&other, other_block, scratch);
     }
-    product p = outer_product(job, job->input, job->deltas);
-    product other = outer_product(job, job->deltas, job->input);
-    other.flipped = true;
-    nnc_block other_block = {block.columns, block.rows};
-    const float cost = sparse_cost(&p, block);
-    /* The flip costs about as much as ten more terms. */
-    if (sparse_cost(&other, other_block) + 10.0f / (float)job->rows < cost)
-        return multiply_sparse(&other, other_block, scratch);
     return cost < 1 ? multiply_sparse(&p, block, scratch) : multiply_dense(&p, block, scratch);
 }
 
-/* Row i goes to accumulator i % 4. */
-INLINE vec column_sums(const real *values, size_t rows, size_t stride) {
-    vec sum[4] = {vec_splat(0), vec_splat(0), vec_splat(0), vec_splat(0)};
-    for (size_t i = 0; i < rows; i += 4) {
+INLINE void column_sums(const int vectors, const real *values, size_t rows, size_t stride,
+                        real *sums) {
+    vec sum[NNC_PANEL_VECTORS];
+    UNROLL
+    for (int j = 0; j < vectors; j++) sum[j] = vec_splat(0);
+    for (size_t i = 0; i < rows; i++, values += stride) {
         UNROLL
-        for (size_t k = 0; k < 4; k++) {
-            if (i + k < rows) sum[k] = vec_add(sum[k], vec_load(values + (i + k) * stride));
-        }
+        for (int j = 0; j < vectors; j++) sum[j] = vec_add(sum[j], vec_load(values + j * LANES));
     }
-    return vec_add(vec_add(sum[0], sum[1]), vec_add(sum[2], sum[3]));
+    UNROLL
+    for (int j = 0; j < vectors; j++) vec_store(sums + j * LANES, sum[j]);
 }
 
-static bool bias_gradient(const nnc_gradient *job, nnc_range biases) {
-    enum { AT_ONCE = 16 * LANES };
-    const nnc_matrix deltas = job->deltas;
-    real sums[AT_ONCE];
+INLINE bool bias_gradient(const nnc_gradient *job, nnc_range biases) {
+    const size_t rows = job->rows, stride = job->deltas.stride;
+    real sums[PANEL];
     bool finite = true;
-    for (size_t first = biases.first; first < end_of(biases); first += AT_ONCE) {
-        size_t count = smaller(end_of(biases) - first, AT_ONCE);
-        if (deltas.stride == 1) {
-            vec_store(sums,
-                      vec_keep(first_lanes(1), vec_splat((real)total(deltas.data, job->rows))));
-        } else {
-            for (size_t j = 0; j < count; j += LANES)
-                vec_store(sums + j,
-                          column_sums(at(deltas, 0, first + j), job->rows, deltas.stride));
-        }
-        finite &= update(job->update, matrix_at(sums, 0), job->layer->biases + first, 1, count,
-                         AT_ONCE, true);
+    for (size_t first = biases.first; first < end_of(biases); first += PANEL) {
+        const nnc_piece piece = {job->layer->biases + first, 1,
+                                 smaller(end_of(biases) - first, PANEL), PANEL, true};
+        const real *deltas = at(job->deltas, 0, first);
+        if (stride == 1)
+            vec_store(sums, vec_keep(first_lanes(1), vec_splat((real)total(deltas, rows))));
+        else if (piece.columns <= LANES)
+            column_sums(1, deltas, rows, stride, sums);
+        else if (piece.columns <= 2 * LANES)
+            column_sums(2, deltas, rows, stride, sums);
+        else if (piece.columns <= 3 * LANES)
+            column_sums(3, deltas, rows, stride, sums);
+        else
+            column_sums(4, deltas, rows, stride, sums);
+        finite &= update(job->update, matrix_at(sums, PANEL), &piece);
     }
+    return finite;
+}
+
+static bool gradient(const nnc_gradient *job, const nnc_block *block, const nnc_scratch *scratch) {
+    const nnc_layer *layer = job->layer;
+    bool finite = weight_gradient(job, *block, scratch);
+    if (block->rows.first == 0 && (!layer->narrow || block->columns.first == 0))
+        finite &=
+            bias_gradient(job, layer->narrow ? (nnc_range){0, layer->outputs} : block->columns);
     return finite;
 }

@@ -10,6 +10,8 @@
 #include <stdint.h>
 
 #include "nnc.h"
+#include "layer.h"
+#include "../random.h"
 #include "../rows.h"
 
 #if defined(__x86_64__) || defined(_M_X64)
@@ -27,20 +29,23 @@ typedef struct {
     size_t first, count;
 } nnc_range;
 
-/* Part of a matrix. Its first column is at the start of a vector. */
+/* Part of a matrix. Its first column is at the start of a panel. */
 typedef struct {
     nnc_range rows, columns;
 } nnc_block;
 
-/* Weights are stored [inputs][outputs], so that vectors run along the outputs. A layer with too few
- * outputs to fill them is narrow, and stored [outputs][inputs]. */
+/* Parameters that lie evenly spaced: at most a panel's width of a layer's weights, or of its
+ * biases. */
 typedef struct {
-    size_t inputs, outputs;
-    nnc_activation activation;
-    bool narrow;
-    size_t stride;
-    size_t weights, biases; /* offsets into the parameters */
-} nnc_layer;
+    size_t offset, rows, columns, stride;
+    bool biases;
+} nnc_piece;
+
+/* What the kernels cannot see for themselves. These change only the time that a product takes. */
+typedef struct {
+    bool sparse_inputs, sparse_deltas; /* they may hold many zeros */
+    bool distant; /* what it writes is likely to be outside this core's caches */
+} nnc_hints;
 
 /* One thread's memory for products. */
 typedef struct {
@@ -81,6 +86,7 @@ typedef struct {
     nnc_matrix output;
     void *slopes;               /* like output, for the activation's derivative; or NULL */
     const nnc_dropout *dropout; /* or NULL; needs slopes */
+    nnc_hints hints;
 } nnc_forward;
 
 /* output = (input times the layer's linear map) * slopes, over a block of the output. This carries
@@ -93,21 +99,50 @@ typedef struct {
     nnc_matrix input, output;
     nnc_matrix slopes; /* may be the output itself; or NULL data, for slopes of 1 */
     size_t repeat;     /* how many consecutive rows share a row of slopes */
+    nnc_hints hints;
 } nnc_propagation;
 
-typedef enum { NNC_STORE, NNC_ACCUMULATE, NNC_DESCEND, NNC_MOMENTUM, NNC_ADAPT } nnc_action;
+/* What to do with a gradient's sums s. With w from `from`, g = scale * s + l2 * w. */
+typedef enum {
+    NNC_STORE,      /* to = s */
+    NNC_ACCUMULATE, /* to += s */
+    NNC_REPORT,     /* to = g */
+    NNC_DESCEND,    /* to = kept * w - rate * g */
+    NNC_MOMENTUM,   /* the same along first = beta1 * first + g */
+    NNC_ADAPT       /* the same along first / (2 sqrt(second) + epsilon), where
+                       first = beta1 * first + gain1 * g, second = beta2 * second + (gain2 * g)^2 */
+} nnc_action;
 
-/* What to do with sums s of a gradient. The first two actions set or add to `to`. For the others,
- * with w from `from`: g = scale * s + l2 * w, and to = (1 - decay) * w - rate * direction(g).
- * All four arrays are laid out as the parameters are. Biases have no l2 and no decay. */
+typedef enum {
+    NNC_SCALE,
+    NNC_L2,
+    NNC_KEPT,
+    NNC_RATE,
+    NNC_BETA1,
+    NNC_BETA2,
+    NNC_GAIN1,
+    NNC_GAIN2,
+    NNC_EPSILON,
+    NNC_CONSTANTS
+} nnc_constant;
+
 typedef struct {
     nnc_action action;
-    const void *from;
-    void *to, *first, *second;
-    double scale, l2, decay, rate, beta1, beta2, epsilon;
     bool nesterov;
-    bool forgets; /* to = -rate * direction(g), for biases too */
+    bool decays;      /* if not, and for biases, l2 is 0 and kept is 1 */
+    const void *from; /* all four are laid out as the parameters are */
+    void *to, *first, *second;
+    union {
+        float f32[NNC_CONSTANTS];
+        double f64[NNC_CONSTANTS];
+    } constants;
 } nnc_update;
+
+/* A stored gradient: the sum, in order, of `count` arrays that lie `spacing` bytes apart. */
+typedef struct {
+    void *data;
+    size_t count, spacing;
+} nnc_partials;
 
 /* Sums a layer's gradient over rows and hands it to the update, tile by tile. */
 typedef struct {
@@ -115,6 +150,8 @@ typedef struct {
     nnc_matrix input, deltas;
     size_t rows;
     const nnc_update *update;
+    nnc_hints hints;
+
 } nnc_gradient;
 
 /* Each row's loss, and its derivative by z. All the matrices have one stride. */
@@ -141,7 +178,6 @@ typedef struct nnc_kernels {
     const char *isa;
     nnc_type type;
     size_t element_size, lanes;
-    size_t panel; /* the columns that a product would like a block to have */
 
     /* The scratch for products with at most this many rows, columns and terms. */
     nnc_scratch_sizes (*scratch_sizes)(size_t rows, size_t columns, size_t depth);
@@ -151,14 +187,20 @@ typedef struct nnc_kernels {
     void (*contract)(const nnc_stage *stage, const void *row, nnc_matrix by_values, size_t count,
                      nnc_matrix by_columns);
 
-    bool (*forward)(const nnc_forward *job, nnc_block block, nnc_scratch scratch);
-    void (*propagate)(const nnc_propagation *job, nnc_block block, nnc_scratch scratch);
-    bool (*weight_gradient)(const nnc_gradient *job, nnc_block weights, nnc_scratch scratch);
-    bool (*bias_gradient)(const nnc_gradient *job, nnc_range biases);
+    /* See row.h. */
+    const void *(*forward_row)(const nnc_layer *layers, size_t layer_count, const void *parameters,
+                               const void *input, void *values, size_t room);
+    bool (*forward)(const nnc_forward *job, const nnc_block *block, const nnc_scratch *scratch);
+    void (*propagate)(const nnc_propagation *job, const nnc_block *block,
+                      const nnc_scratch *scratch);
+    /* For a block of the stored weights. Biases go with the block that has their unit's first
+     * weight, or for a narrow layer with the first block. */
+    bool (*gradient)(const nnc_gradient *job, const nnc_block *weights, const nnc_scratch *scratch);
 
-    /* Applies an update to `rows` rows of parameters at `offset`, from a whole gradient. */
-    bool (*update)(const nnc_update *update, const void *gradient, size_t offset, size_t rows,
-                   size_t columns, size_t stride, bool biases);
+    bool (*update)(const nnc_update *update, const nnc_partials *gradient, nnc_piece piece);
+    /* The sum of (x_factor * x + y_factor * y) squared. */
+    double (*squared_length)(const void *x, double x_factor, const void *y, double y_factor,
+                             nnc_piece piece);
 
     void (*softmax)(nnc_matrix scores, size_t rows, size_t width);
     /* Multiplies rows by the Jacobian of softmax, in place; `repeat` of them share an output. */
@@ -167,10 +209,8 @@ typedef struct nnc_kernels {
     void (*compare)(const nnc_comparison *job, nnc_range rows);
 
     double (*total)(const void *values, size_t count);
-    /* The sum of (x_factor * x + y_factor * y) squared, over one padded row. */
-    double (*sum_of_squares)(const void *x, double x_factor, const void *y, double y_factor,
-                             size_t count);
 
+    void (*shuffled)(const nnc_shuffle *shuffle, nnc_range positions, int64_t *rows);
     void (*read_rows)(const nnc_rows *source, nnc_selection selection, nnc_matrix to);
     /* Reads the one column of `source`, times a factor that is applied in float64. */
     void (*read_column)(const nnc_rows *source, nnc_selection selection, double factor, void *to);

@@ -1,7 +1,45 @@
 /* The losses, each beside its derivative, and softmax. */
 
+/* Up to LANES rows of one vector each, transposed, so that what goes along a row is elementwise. */
+INLINE void load_across(const real *rows, size_t count, size_t stride, vec v[LANES]) {
+    UNROLL
+    for (size_t i = 0; i < LANES; i++) v[i] = vec_load(rows + smaller(i, count - 1) * stride);
+    vec_transpose(v);
+}
+
+INLINE void store_across(real *rows, size_t count, size_t stride, const vec across[LANES]) {
+    vec v[LANES];
+    UNROLL
+    for (size_t i = 0; i < LANES; i++) v[i] = across[i];
+    vec_transpose(v);
+    UNROLL
+    for (size_t i = 0; i < LANES; i++) {
+        if (i < count) vec_store(rows + i * stride, v[i]);
+    }
+}
+
+/* Takes each row's largest from its transposed scores, and gives their powers. Returns their sum.
+ */
+INLINE vec powers_across(vec *z, size_t width, vec *powers) {
+    vec largest = z[0], sum = vec_splat(0);
+    for (size_t j = 1; j < width; j++) largest = vec_max(largest, z[j]);
+    for (size_t j = 0; j < width; j++) {
+        z[j] = vec_sub(z[j], largest);
+        sum = vec_add(sum, powers[j] = exp_nonpositive(z[j]));
+    }
+    return sum;
+}
+
 static void softmax(nnc_matrix scores, size_t rows, size_t width) {
-    for (size_t i = 0; i < rows; i++) softmax_row(at(scores, i, 0), width);
+    size_t i = 0;
+    for (; width <= LANES && i + LANES <= rows; i += LANES) {
+        vec z[LANES], powers[LANES];
+        load_across(at(scores, i, 0), LANES, scores.stride, z);
+        const vec inverse = vec_div(vec_splat(1), powers_across(z, width, powers));
+        for (size_t j = 0; j < width; j++) z[j] = vec_mul(powers[j], inverse);
+        store_across(at(scores, i, 0), LANES, scores.stride, z);
+    }
+    for (; i < rows; i++) softmax_row(at(scores, i, 0), width);
 }
 
 /* The Jacobian of softmax is diag(p) - p p', which is symmetric, so this serves both directions. */
@@ -27,7 +65,7 @@ INLINE vec loss_of(const nnc_loss loss, vec parameter, vec x, vec y, vec *slope)
     case NNC_CROSS_ENTROPY: {
         /* -y ln s - (1 - y) ln(1 - s) = max(x, 0) - x y + ln(1 + e^-|x|), for s = sigmoid(x).
          * The large terms cancel before the small one joins them. */
-        vec decay = decay_of(x);
+        vec decay = exp_nonpositive(exponent_for(NNC_SIGMOID, x));
         *slope = vec_sub(sigmoid_from(x, decay), y);
         return vec_add(vec_fnma(x, y, vec_max(x, zero)), log1p_nonnegative(decay));
     }
@@ -44,7 +82,7 @@ INLINE vec loss_of(const nnc_loss loss, vec parameter, vec x, vec y, vec *slope)
                          vec_keep(vec_less(error, zero), parameter));
         return vec_mul(*slope, error);
     case NNC_POISSON: {
-        vec rate = exp_any(x);
+        vec rate = activate(NNC_EXP, x, slope);
         *slope = vec_sub(rate, y);
         return vec_fnma(x, y, rate);
     }
@@ -85,46 +123,70 @@ INLINE void compare_as(const nnc_loss loss, const nnc_comparison *job, nnc_range
     }
 }
 
-/* With s = z - max z, the loss is (sum y) ln(sum e^s) - sum y s, and delta is p (sum y) - y.
- * The rows go in groups, so that one vector holds a group's logarithms. */
-static void softmax_cross_entropy(const nnc_comparison *job, nnc_range rows) {
+/* With s = z - max z, the loss is (sum y) ln(sum e^s) - sum y s, and delta is p (sum y) - y. */
+INLINE vec softmax_loss(vec powers, vec mass, vec scores, vec weight) {
+    return vec_mul(
+        weight, vec_sub(vec_mul(mass, log1p_nonnegative(vec_sub(powers, vec_splat(1)))), scores));
+}
+
+INLINE vec softmax_delta(vec power, vec share, vec y, vec weight) {
+    return vec_mul(vec_sub(vec_mul(power, share), y), weight);
+}
+
+/* For up to LANES rows of at most LANES classes. */
+INLINE vec few_classes(const nnc_comparison *job, size_t first, size_t count, vec weight) {
+    const size_t stride = job->outputs.stride;
+    vec z[LANES], y[LANES], powers[LANES], mass = vec_splat(0), scores = vec_splat(0);
+    load_across(at(job->outputs, first, 0), count, stride, z);
+    load_across((const real *)job->targets + first * stride, count, stride, y);
+    const vec sum = powers_across(z, job->width, powers);
+    for (size_t j = 0; j < job->width; j++)
+        mass = vec_add(mass, y[j]), scores = vec_fma(y[j], z[j], scores);
+    const vec share = vec_div(mass, sum);
+    for (size_t j = 0; j < job->width; j++) y[j] = softmax_delta(powers[j], share, y[j], weight);
+    store_across((real *)job->deltas + first * stride, count, stride, y);
+    return softmax_loss(sum, mass, scores, weight);
+}
+
+/* For up to LANES rows, one at a time but for their logarithms. */
+INLINE vec many_classes(const nnc_comparison *job, size_t first, size_t count, vec weight) {
     const size_t width = job->width, stride = job->outputs.stride;
-    const real *weights = job->weights;
+    real weights[LANES], totals[3][LANES] = {{0}};
+    vec_store(weights, weight);
+    for (size_t i = 0; i < count; i++) {
+        const real *z = at(job->outputs, first + i, 0),
+                   *y = (const real *)job->targets + (first + i) * stride;
+        real *delta = (real *)job->deltas + (first + i) * stride, total[4];
+        const vec largest = vec_splat(largest_in(z, width));
+        vec sums[4] = {vec_splat(0), vec_splat(0), vec_splat(0), vec_splat(0)};
+        for (size_t j = 0; j < width; j += LANES) {
+            const lanes within = lanes_within(width, j);
+            const vec shifted = vec_keep(within, vec_sub(vec_load(z + j), largest));
+            const vec power = vec_keep(within, exp_nonpositive(shifted));
+            vec_store(delta + j, power);
+            sums[0] = vec_add(sums[0], power);
+            sums[1] = vec_add(sums[1], vec_load(y + j));
+            sums[2] = vec_fma(vec_load(y + j), shifted, sums[2]);
+        }
+        vec_total4(sums, total);
+        UNROLL
+        for (int k = 0; k < 3; k++) totals[k][i] = total[k];
+        const vec share = vec_splat(total[1] / total[0]);
+        for (size_t j = 0; j < width; j += LANES)
+            vec_store(delta + j, softmax_delta(vec_load(delta + j), share, vec_load(y + j),
+                                               vec_splat(weights[i])));
+    }
+    return softmax_loss(vec_load(totals[0]), vec_load(totals[1]), vec_load(totals[2]), weight);
+}
+
+static void softmax_cross_entropy(const nnc_comparison *job, nnc_range rows) {
     for (size_t first = rows.first; first < end_of(rows); first += LANES) {
         const size_t count = smaller(end_of(rows) - first, LANES);
-        real largest[LANES], totals[LANES][4], excess[LANES] = {0}, logarithm[LANES];
-        for (size_t i = 0; i < count; i++)
-            largest[i] = largest_in(at(job->outputs, first + i, 0), width);
-        for (size_t i = 0; i < count; i++) {
-            const real *z = at(job->outputs, first + i, 0);
-            const real *y = (const real *)job->targets + (first + i) * stride;
-            real *delta = (real *)job->deltas + (first + i) * stride;
-            vec sums[4] = {vec_splat(0), vec_splat(0), vec_splat(0), vec_splat(0)};
-            for (size_t j = 0; j < width; j += LANES) {
-                lanes within = lanes_within(width, j);
-                vec shifted = vec_keep(within, vec_sub(vec_load(z + j), vec_splat(largest[i])));
-                vec power = vec_keep(within, exp_nonpositive(shifted));
-                vec_store(delta + j, power);
-                sums[0] = vec_add(sums[0], power);
-                sums[1] = vec_add(sums[1], vec_load(y + j));
-                sums[2] = vec_fma(vec_load(y + j), shifted, sums[2]);
-            }
-            vec_total4(sums, totals[i]);
-        }
-        for (size_t i = 0; i < count; i++) excess[i] = totals[i][0] - 1;
-        vec_store(logarithm, log1p_nonnegative(vec_load(excess)));
-        for (size_t i = 0; i < count; i++) {
-            const real *y = (const real *)job->targets + (first + i) * stride;
-            real *delta = (real *)job->deltas + (first + i) * stride;
-            const real weight = weights ? weights[first + i] : 1;
-            const vec share = vec_splat(totals[i][1] / totals[i][0]);
-            for (size_t j = 0; j < width; j += LANES) {
-                vec difference = vec_sub(vec_mul(vec_load(delta + j), share), vec_load(y + j));
-                vec_store(delta + j, vec_mul(difference, vec_splat(weight)));
-            }
-            ((real *)job->losses)[first + i] =
-                weight * (totals[i][1] * logarithm[i] - totals[i][2]);
-        }
+        const vec weight =
+            job->weights ? vec_load_first((const real *)job->weights + first, count) : vec_splat(1);
+        const vec losses = job->width <= LANES ? few_classes(job, first, count, weight)
+                                               : many_classes(job, first, count, weight);
+        vec_store_first((real *)job->losses + first, count, losses);
     }
 }
 

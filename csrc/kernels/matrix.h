@@ -2,8 +2,6 @@
 
 enum { LINE = 64 / sizeof(real) }; /* elements in a cache line */
 
-INLINE size_t vectors_in(size_t count) { return (count + LANES - 1) / LANES; }
-INLINE size_t padded(size_t count) { return vectors_in(count) * LANES; }
 INLINE size_t end_of(nnc_range range) { return range.first + range.count; }
 
 INLINE real *at(nnc_matrix matrix, size_t row, size_t column) {
@@ -14,12 +12,17 @@ INLINE nnc_matrix matrix_at(const real *data, size_t stride) {
     return (nnc_matrix){(void *)data, stride};
 }
 
-INLINE void prefetch(const void *address) {
 #if defined(__GNUC__)
-    __builtin_prefetch(address, 0, 2);
+#define PREFETCH(address, to_write) __builtin_prefetch(address, to_write)
 #else
-    (void)address;
+#define PREFETCH(address, to_write) (void)(address)
 #endif
+
+/* Asks for a block's cache lines, to own them by the time that they are written. */
+INLINE void claim(const real *corner, size_t rows, size_t columns, size_t stride) {
+    for (size_t i = 0; i < rows; i++) {
+        for (size_t j = 0; j < columns; j += LINE) PREFETCH(corner + i * stride + j, 1);
+    }
 }
 
 static void write_rows(nnc_matrix from, size_t rows, size_t width, nnc_matrix to) {
@@ -76,16 +79,5 @@ static double total(const void *values, size_t count) {
     vec sum = vec_splat(0);
     for (size_t i = 0; i < count; i += LANES)
         sum = vec_add(sum, vec_load_first((const real *)values + i, smaller(count - i, LANES)));
-    return vec_total(sum);
-}
-
-static double sum_of_squares(const void *x, double x_factor, const void *y, double y_factor,
-                             size_t count) {
-    vec sum = vec_splat(0);
-    for (size_t i = 0; i < count; i += LANES) {
-        vec term = vec_mul(vec_load((const real *)x + i), vec_splat((real)x_factor));
-        term = vec_fma(vec_load((const real *)y + i), vec_splat((real)y_factor), term);
-        sum = vec_fma(term, term, sum);
-    }
     return vec_total(sum);
 }

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "kernels.h"
-#include "../random.h"
 
 #if defined(NNC_X86)
 #include <immintrin.h>
@@ -30,5 +29,6 @@
 #define END_TARGET
 #endif
 
-#define AVX2_FEATURES "avx2,fma,bmi,bmi2,popcnt"
-#define AVX512_FEATURES "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,bmi,bmi2,popcnt"
+/* Haswell does not list PREFETCHW, and runs it as a no-op. */
+#define AVX2_FEATURES "avx2,fma,bmi,bmi2,popcnt,prfchw"
+#define AVX512_FEATURES "avx512f,avx512dq,avx512bw,avx512vl,avx2,fma,bmi,bmi2,popcnt,prfchw"

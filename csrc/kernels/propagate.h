@@ -1,36 +1,71 @@
 /* Rows through a layer: values forward, deltas backward, tangents forward. */
 
-/* Finishes a strip with bias and activation. A lone output comes as one long row, with one bias. */
-INLINE bool activate_strip(const nnc_activation activation, const bool with_slopes,
-                           const nnc_forward *job, const strip *done) {
-    const real *biases = (const real *)job->parameters + job->layer->biases;
-    const size_t stride = job->output.stride, sums_stride = done->sums.stride;
-    const size_t rows = done->block.rows.count, columns = done->block.columns.count;
-    const size_t corner = done->block.rows.first * stride + done->block.columns.first;
-    real *output = job->output.data, *slopes = job->slopes;
+/* Rows of sums, on their way through bias and activation. */
+typedef struct {
+    nnc_matrix sums;
+    const real *biases;
+    real *output, *slopes;
+    size_t rows, columns, stride;
+} activation_strip;
+
+/* Takes `count` rows in step. The last group overlaps the one before. */
+INLINE bool activate_rows(const nnc_activation activation, const int count, activation_strip s) {
+    const bool keeps_zero =
+        activation != NNC_SIGMOID && activation != NNC_SOFTPLUS && activation != NNC_EXP;
+    const size_t height = (size_t)count;
     vec record = vec_splat(0);
-    for (size_t j = 0; j < columns; j += LANES) {
-        const lanes within = lanes_within(columns, j);
-        const vec bias =
-            stride == 1 ? vec_splat(*biases) : vec_load(biases + done->block.columns.first + j);
-        const real *sums = at(done->sums, 0, j);
-        vec seen = vec_splat(0);
-        for (size_t i = 0, place = corner + j; i < rows; i++, place += stride) {
-            vec z = vec_add(vec_load(sums + i * sums_stride), bias), slope;
-            /* Two adds, and only the second waits for the row before. */
-            seen = vec_add(seen, vec_sub(z, z));
-            vec_store(output + place, vec_keep(within, activate(activation, z, &slope)));
-            if (with_slopes) vec_store(slopes + place, vec_keep(within, slope));
+    for (size_t j = 0; j < s.columns; j += LANES) {
+        const lanes within = lanes_within(s.columns, j);
+        const vec bias = vec_load(s.biases + j);
+        for (size_t next = 0; next < s.rows; next += height) {
+            const size_t row = smaller(next, s.rows - height), place = row * s.stride + j;
+            const real *sums = at(s.sums, row, j);
+            vec z[MOST_IN_STEP], x[MOST_IN_STEP], a[MOST_IN_STEP], slope[MOST_IN_STEP],
+                seen = vec_splat(0);
+            exponential e[MOST_IN_STEP];
+            UNROLL
+            for (int i = 0; i < count; i++) {
+                z[i] = vec_keep(within, vec_add(vec_load(sums + (size_t)i * s.sums.stride), bias));
+                x[i] = exponent_for(activation, z[i]);
+                seen = witness(seen, z[i]);
+            }
+            record = vec_add(record, seen);
+            reduce(count, activation == NNC_TANH, x, e);
+            UNROLL
+            for (int i = 0; i < count; i++) a[i] = activate_from(activation, z[i], e[i], &slope[i]);
+            UNROLL
+            for (int i = 0; i < count; i++)
+                vec_store(s.output + place + (size_t)i * s.stride,
+                          keeps_zero ? a[i] : vec_keep(within, a[i]));
+            if (!s.slopes) continue;
+            UNROLL
+            for (int i = 0; i < count; i++)
+                vec_store(s.slopes + place + (size_t)i * s.stride, slope[i]);
         }
-        record = vec_add(record, vec_keep(within, seen));
     }
     return saw_only_finite(record);
 }
 
-INLINE bool activate_as(const nnc_activation activation, const nnc_forward *job,
-                        const strip *done) {
-    return job->slopes ? activate_strip(activation, true, job, done)
-                       : activate_strip(activation, false, job, done);
+/* As many rows as the registers hold, which is most for tanh. */
+INLINE bool activate_as(const nnc_activation activation, activation_strip s) {
+    const int count = activation == NNC_TANH ? TILE_SUMS / 3 : TILE_SUMS / 6;
+    return count > 1 && s.rows >= (size_t)count ? activate_rows(activation, count, s)
+                                                : activate_rows(activation, 1, s);
+}
+
+static bool activate_strip(nnc_activation activation, const activation_strip *s) {
+    switch (activation) {
+    case NNC_SIGMOID: return activate_as(NNC_SIGMOID, *s);
+    case NNC_TANH: return activate_as(NNC_TANH, *s);
+    case NNC_RELU: return activate_as(NNC_RELU, *s);
+    case NNC_LEAKY_RELU: return activate_as(NNC_LEAKY_RELU, *s);
+    case NNC_ELU: return activate_as(NNC_ELU, *s);
+    case NNC_GELU: return activate_as(NNC_GELU, *s);
+    case NNC_SILU: return activate_as(NNC_SILU, *s);
+    case NNC_SOFTPLUS: return activate_as(NNC_SOFTPLUS, *s);
+    case NNC_EXP: return activate_as(NNC_EXP, *s);
+    default: return activate_as(NNC_LINEAR, *s);
+    }
 }
 
 /* Scaling the slopes as well carries the mask into the backward pass. */
@@ -44,30 +79,40 @@ static void drop_units(const nnc_forward *job, nnc_block block) {
         for (size_t j = block.columns.first; j < end_of(block.columns); j += LANES) {
             real factors[LANES];
             for (uint32_t lane = 0; lane < LANES; lane++)
-                factors[lane] = nnc_draw_for_unit(key, (uint32_t)j + lane) >= threshold ? boost : 0;
+                factors[lane] = nnc_draw32(key, (uint32_t)j + lane) >= threshold ? boost : 0;
             vec_store(output + j, vec_mul(vec_load(output + j), vec_load(factors)));
             vec_store(slopes + j, vec_mul(vec_load(slopes + j), vec_load(factors)));
         }
     }
 }
 
+INLINE real *slopes_at(const nnc_forward *job, size_t place) {
+    return job->slopes ? (real *)job->slopes + place : NULL;
+}
+
 static bool finish_forward(const void *context, const strip *done) {
     const nnc_forward *job = context;
-    bool finite;
-    switch (job->activation) {
-    case NNC_SIGMOID: finite = activate_as(NNC_SIGMOID, job, done); break;
-    case NNC_TANH: finite = activate_as(NNC_TANH, job, done); break;
-    case NNC_RELU: finite = activate_as(NNC_RELU, job, done); break;
-    case NNC_LEAKY_RELU: finite = activate_as(NNC_LEAKY_RELU, job, done); break;
-    case NNC_ELU: finite = activate_as(NNC_ELU, job, done); break;
-    case NNC_GELU: finite = activate_as(NNC_GELU, job, done); break;
-    case NNC_SILU: finite = activate_as(NNC_SILU, job, done); break;
-    case NNC_SOFTPLUS: finite = activate_as(NNC_SOFTPLUS, job, done); break;
-    case NNC_EXP: finite = activate_as(NNC_EXP, job, done); break;
-    default: finite = activate_as(NNC_LINEAR, job, done);
-    }
-    if (job->dropout) drop_units(job, done->block);
+    const nnc_block block = done->block;
+    const size_t corner = block.rows.first * job->output.stride + block.columns.first;
+    const activation_strip s = {done->sums,
+                                (const real *)job->parameters + job->layer->biases +
+                                    block.columns.first,
+                                at(job->output, 0, corner),
+                                slopes_at(job, corner),
+                                block.rows.count,
+                                block.columns.count,
+                                job->output.stride};
+    bool finite = activate_strip(job->activation, &s);
+    if (job->dropout) drop_units(job, block);
     return finite;
+}
+
+static void prepare_forward(const void *context, nnc_block block) {
+    const nnc_forward *job = context;
+    const size_t stride = job->output.stride,
+                 corner = block.rows.first * stride + block.columns.first;
+    claim(at(job->output, 0, corner), block.rows.count, block.columns.count, stride);
+    if (job->slopes) claim(slopes_at(job, corner), block.rows.count, block.columns.count, stride);
 }
 
 INLINE product through_layer(const nnc_layer *layer, const void *parameters, bool backward,
@@ -77,42 +122,58 @@ INLINE product through_layer(const nnc_layer *layer, const void *parameters, boo
         .a = input.data,
         .a_row = input.stride,
         .a_step = 1,
-        .b = matrix_at((const real *)parameters + layer->weights, layer->stride),
+        .b = weights_of(layer, parameters),
         .b_transposed = layer->narrow != backward,
     };
 }
 
-/* The block's first row must be at the start of a vector of the packed output. */
-static bool forward_lone_output(const product *p, nnc_range rows, nnc_scratch scratch) {
+/* A lone output is packed, so its vectors span rows, and `rows` must begin at the start of one. */
+static bool forward_lone_output(const nnc_forward *job, nnc_range rows,
+                                const nnc_scratch *scratch) {
+    const nnc_layer *layer = job->layer;
+    const real *parameters = job->parameters;
+    real *sums = panel_in(scratch), bias[LANES];
+    vec_store(bias, vec_splat(parameters[layer->biases]));
     bool finite = true;
-    nnc_matrix sums = matrix_at(panel_in(scratch), 0);
     for (size_t i = rows.first; i < end_of(rows); i += CHUNK_ROWS) {
-        size_t count = smaller(end_of(rows) - i, CHUNK_ROWS);
-        dots(p->b, 1, matrix_at(p->a + i * p->a_row, p->a_row), count, p->depth, sums);
-        finite &= finish_forward(p->job, &(strip){sums, {{0, 1}, {i, count}}});
+        const size_t count = smaller(end_of(rows) - i, CHUNK_ROWS), vectors = vectors_in(count);
+        vec_store(sums + (vectors - 1) * LANES, vec_splat(0));
+        dots(matrix_at(parameters + layer->weights, 0), 1,
+             matrix_at(at(job->input, i, 0), job->input.stride), count, layer->inputs,
+             matrix_at(sums, 0));
+        const activation_strip s = {matrix_at(sums, LANES),
+                                    bias,
+                                    at(job->output, i, 0),
+                                    slopes_at(job, i),
+                                    vectors,
+                                    LANES,
+                                    LANES};
+        finite &= activate_strip(job->activation, &s);
     }
     return finite;
 }
 
-static bool forward(const nnc_forward *job, nnc_block block, nnc_scratch scratch) {
+static bool forward(const nnc_forward *job, const nnc_block *block, const nnc_scratch *scratch) {
+    if (LANES > 1 && job->output.stride == 1) return forward_lone_output(job, block->rows, scratch);
     product p = through_layer(job->layer, job->parameters, false, job->input);
-    p.finish = finish_forward, p.job = job;
-    if (LANES > 1 && job->output.stride == 1) return forward_lone_output(&p, block.rows, scratch);
-    return job->layer->narrow ? multiply_dots(&p, block, scratch) : multiply(&p, block, scratch);
+    p.finish = finish_forward, p.job = job, p.sparse = job->hints.sparse_inputs;
+    if (job->hints.distant) p.prepare = prepare_forward;
+    return job->layer->narrow ? multiply_dots(&p, *block, scratch) : multiply(&p, *block, scratch);
 }
 
 static bool finish_propagation(const void *context, const strip *done) {
-    const nnc_propagation *job = context;
-    const size_t first = done->block.columns.first, columns = done->block.columns.count;
-    const size_t last = (columns - 1) / LANES * LANES;
-    const lanes tail = lanes_within(columns, last);
-    for (size_t i = 0; i < done->block.rows.count; i++) {
-        const size_t row = done->block.rows.first + i;
-        const real *sums = at(done->sums, i, 0);
-        real *output = at(job->output, row, first);
+    const nnc_propagation job = *(const nnc_propagation *)context;
+    const nnc_matrix all_sums = done->sums;
+    const nnc_range rows = done->block.rows, columns = done->block.columns;
+    const size_t last = (columns.count - 1) / LANES * LANES;
+    const lanes tail = lanes_within(columns.count, last);
+    for (size_t row = rows.first; row < end_of(rows); row++) {
+        const real *sums = at(all_sums, row - rows.first, 0);
+        real *output = at(job.output, row, columns.first);
         vec end = vec_keep(tail, vec_load(sums + last));
-        if (job->slopes.data) {
-            const real *slopes = at(job->slopes, job->repeat == 1 ? row : row / job->repeat, first);
+        if (job.slopes.data) {
+            const real *slopes =
+                at(job.slopes, job.repeat > 1 ? row / job.repeat : row, columns.first);
             for (size_t j = 0; j < last; j += LANES)
                 vec_store(output + j, vec_mul(vec_load(sums + j), vec_load(slopes + j)));
             end = vec_mul(end, vec_load(slopes + last));
@@ -124,11 +185,20 @@ static bool finish_propagation(const void *context, const strip *done) {
     return true;
 }
 
-static void propagate(const nnc_propagation *job, nnc_block block, nnc_scratch scratch) {
+static void prepare_propagation(const void *context, nnc_block block) {
+    const nnc_matrix output = ((const nnc_propagation *)context)->output;
+    claim(at(output, block.rows.first, block.columns.first), block.rows.count, block.columns.count,
+          output.stride);
+}
+
+static void propagate(const nnc_propagation *job, const nnc_block *block,
+                      const nnc_scratch *scratch) {
     product p = through_layer(job->layer, job->parameters, job->backward, job->input);
     p.finish = finish_propagation, p.job = job;
+    p.sparse = job->backward ? job->hints.sparse_deltas : job->hints.sparse_inputs;
+    if (job->hints.distant) p.prepare = prepare_propagation;
     if (p.b_transposed && (job->layer->narrow || job->few_rows))
-        multiply_dots(&p, block, scratch);
+        multiply_dots(&p, *block, scratch);
     else
-        multiply(&p, block, scratch);
+        multiply(&p, *block, scratch);
 }

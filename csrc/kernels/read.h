@@ -118,8 +118,15 @@ static void read_by_columns(const nnc_rows *source, nnc_selection selection, nnc
     }
 }
 
+INLINE void ask_for_row(const nnc_rows *source, ptrdiff_t row) {
+    const char *start = source->data + row * source->row_stride;
+    const size_t bytes = smaller(source->columns * (size_t)source->column_stride, 8192);
+    for (size_t byte = 0; byte < bytes; byte += 64) PREFETCH(start + byte, 0);
+    PREFETCH(start + bytes - 1, 0);
+}
+
 static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
-    enum { AHEAD = 8 };
+
     const size_t size = nnc_element_size(source->element);
     if (source->starts) {
         read_sparse_rows(source, selection, to);
@@ -127,26 +134,38 @@ static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matri
                source->row_stride == (ptrdiff_t)size) {
         read_by_columns(source, selection, to);
     } else {
-        for (size_t i = 0; i < selection.count; i++) {
-            if (selection.indices && i + AHEAD < selection.count) {
-                /* The hardware cannot guess a shuffled row, but follows one once it has begun. */
-                const char *next =
-                    source->data + nnc_selected(selection, i + AHEAD) * source->row_stride;
-                for (size_t byte = 0; byte < smaller(source->columns * size, 256); byte += 64)
-                    prefetch(next + byte);
-            }
+        /* The hardware cannot guess a shuffled row, so a few thousand bytes are always on their
+         * way. */
+        const size_t bytes = source->columns * size, ahead = smaller(4096 / (bytes + 64) + 1, 32);
+        const bool asks =
+            selection.indices && source->column_stride == (ptrdiff_t)size && bytes > 32;
+        for (size_t i = 0, asked = 0; i < selection.count; i++) {
+            for (; asks && asked < smaller(i + ahead + 1, selection.count); asked++)
+                ask_for_row(source, nnc_selected(selection, asked));
             read_run(source, source->data + nnc_selected(selection, i) * source->row_stride,
                      source->column_stride, source->columns, at(to, i, 0));
         }
     }
 }
 
+INLINE void read_column_as(const nnc_element element, const nnc_rows *source,
+                           nnc_selection selection, double factor, real *to) {
+    const char *data = source->data;
+    const ptrdiff_t stride = source->row_stride;
+    for (size_t i = 0; i < selection.count; i++)
+        to[i] = (real)(factor * element_at(element, data + nnc_selected(selection, i) * stride));
+}
+
 static void read_column(const nnc_rows *source, nnc_selection selection, double factor, void *to) {
-    for (size_t i = 0; i < selection.count; i++) {
-        const char *address = source->data + nnc_selected(selection, i) * source->row_stride;
-        double value =
-            source->swapped ? any_element(source, address) : element_at(source->element, address);
-        ((real *)to)[i] = (real)(factor * value);
+    switch (source->swapped ? NNC_U64 : source->element) {
+    case NNC_F32: read_column_as(NNC_F32, source, selection, factor, to); break;
+    case NNC_F64: read_column_as(NNC_F64, source, selection, factor, to); break;
+    case NNC_I64: read_column_as(NNC_I64, source, selection, factor, to); break;
+    default:
+        for (size_t i = 0; i < selection.count; i++) {
+            const char *address = source->data + nnc_selected(selection, i) * source->row_stride;
+            ((real *)to)[i] = (real)(factor * any_element(source, address));
+        }
     }
 }
 

@@ -6,30 +6,6 @@
 
 enum { SPARSE_STRIP_ROWS = 4 };
 
-INLINE size_t lowest_bit(uint64_t bits) {
-#if defined(__GNUC__)
-    return (size_t)__builtin_ctzll(bits);
-#else
-    unsigned long index;
-    _BitScanForward64(&index, bits);
-    return index;
-#endif
-}
-
-INLINE uint64_t nonzeros_in(const real *values, size_t count) {
-    uint64_t bits = 0;
-    if (count == 64) {
-        UNROLL
-        for (size_t k = 0; k < 64; k += LANES)
-            bits |= (uint64_t)vec_nonzero_bits(vec_load(values + k)) << k;
-        return bits;
-    }
-    for (size_t k = 0; k < count; k += LANES)
-        bits |= (uint64_t)vec_nonzero_bits(vec_load_first(values + k, smaller(count - k, LANES)))
-                << k;
-    return bits;
-}
-
 /* Transposes 64 by 64 bits by swapping off-diagonal squares, from the largest to single bits. */
 static void transpose_bits(uint64_t words[64]) {
     uint64_t low = UINT32_MAX;
@@ -62,34 +38,47 @@ static void mark_nonzeros(const product *p, nnc_range rows, nnc_range terms, uin
     }
 }
 
-INLINE void sparse_rows(const int vectors, const operands *o, const uint64_t *masks) {
-    const size_t a_step = o->a_step, b_stride = o->b.stride;
-    const real *b = o->b.data;
-    for (size_t i = 0; i < o->rows; i++) {
-        const real *a = o->a + i * o->a_row;
-        real *sums = at(o->sums, i, 0);
-        vec sum[SPARSE_MOST_VECTORS];
+/* Two rows take turns where one has too few vectors to hide the latency of its sums. */
+INLINE void sparse_tile(const int rows, const int vectors, const operands *o, size_t row,
+                        const uint64_t *masks) {
+    const size_t a_step = o->a_step;
+    const panels b = o->b;
+    const real *a = o->a + row * o->a_row, *next_a = a + o->a_row;
+    real *sums = at(o->sums, row, 0);
+    vec sum[SPARSE_MOST_VECTORS];
+    UNROLL
+    for (int j = 0; j < rows * vectors; j++) sum[j] = vec_splat(0);
+    if (o->resume) {
         UNROLL
-        for (int j = 0; j < vectors; j++) sum[j] = vec_splat(0);
-        if (o->resume) {
-            UNROLL
-            for (int j = 0; j < vectors; j++) sum[j] = vec_load(sums + j * LANES);
-        }
-        for (uint64_t bits = masks[i]; bits; bits &= bits - 1) {
-            size_t k = lowest_bit(bits);
-            vec factor = vec_splat(a[k * a_step]);
-            const real *term = b + k * b_stride;
-            UNROLL
-            for (int j = 0; j < vectors; j++)
-                sum[j] = vec_fma(factor, vec_load(term + j * LANES), sum[j]);
-        }
-        UNROLL
-        for (int j = 0; j < vectors; j++) vec_store(sums + j * LANES, sum[j]);
+        for (int j = 0; j < rows * vectors; j++) sum[j] = vec_load(sums + j * LANES);
     }
+    uint64_t bits = masks[row];
+    if (rows == 2) {
+        uint64_t next_bits = masks[row + 1];
+        for (; bits && next_bits; bits &= bits - 1, next_bits &= next_bits - 1) {
+            add_term(vectors, sum, bits, a, a_step, b);
+            add_term(vectors, sum + vectors, next_bits, next_a, a_step, b);
+        }
+        for (; next_bits; next_bits &= next_bits - 1)
+            add_term(vectors, sum + vectors, next_bits, next_a, a_step, b);
+    }
+    for (; bits; bits &= bits - 1) add_term(vectors, sum, bits, a, a_step, b);
+    UNROLL
+    for (int j = 0; j < rows * vectors; j++) vec_store(sums + j * LANES, sum[j]);
 }
 
-static void sparse_strip(size_t vectors, const operands *o, const uint64_t *masks) {
-    switch (vectors) {
+INLINE void sparse_rows(const int vectors, const operands *given, const uint64_t *masks) {
+    const operands o = *given;
+    size_t row = 0;
+    if (2 * vectors <= SPARSE_MOST_VECTORS) {
+        for (; row + 2 <= o.rows; row += 2) sparse_tile(2, vectors, &o, row, masks);
+    }
+    for (; row < o.rows; row++) sparse_tile(1, vectors, &o, row, masks);
+}
+
+/* The rows of the sums have no gaps. */
+static void sparse_strip(const operands *o, const uint64_t *masks) {
+    switch (o->sums.stride / LANES) {
     case 1: sparse_rows(1, o, masks); break;
     case 2: sparse_rows(2, o, masks); break;
     case 3: sparse_rows(3, o, masks); break;
@@ -104,51 +93,72 @@ static void sparse_strip(size_t vectors, const operands *o, const uint64_t *mask
     }
 }
 
-/* How many of the `left` vectors the next panel takes. A panel of fewer than SPARSE_VECTORS is no
- * quicker than one of that many, so a small remainder is spread over the others. */
-INLINE size_t next_panel(size_t left) {
-    size_t panels = (left + SPARSE_VECTORS / 2) / SPARSE_VECTORS;
-    return panels <= 1 ? left : (left + panels - 1) / panels;
+/* How many of the `left` vectors the next tile takes. A small remainder joins the last one. */
+INLINE size_t next_width(size_t left) {
+    return left <= SPARSE_MOST_VECTORS ? left : SPARSE_VECTORS;
+}
+
+/* Asks for part `turn` of `turns` of the memory that a block will be written to. */
+static void prepare_part(const product *p, nnc_block block, size_t turn, size_t turns) {
+    if (p->flipped) block = (nnc_block){block.columns, block.rows};
+    const uint32_t rows = (uint32_t)block.rows.count;
+    const uint32_t first = rows * (uint32_t)turn / (uint32_t)turns,
+                   end = rows * (uint32_t)(turn + 1) / (uint32_t)turns;
+    if (first < end)
+        p->prepare(p->job, (nnc_block){{block.rows.first + first, end - first}, block.columns});
+}
+
+/* Adds some terms to one tile's width of sums, and finishes them if those terms are the last. */
+static bool sparse_pass(const product *p, nnc_block block, nnc_range terms, size_t most_terms,
+                        const uint64_t *masks, nnc_matrix sums, const nnc_scratch *scratch) {
+    const size_t rows = block.rows.count,
+                 strips = (rows + SPARSE_STRIP_ROWS - 1) / SPARSE_STRIP_ROWS;
+    const size_t pass = terms.first / most_terms, passes = (p->depth + most_terms - 1) / most_terms;
+    const bool last = pass + 1 == passes, finishes = last && !p->flipped,
+               keeps_sums = passes > 1 || p->flipped;
+    /* The last few passes share the asking, so that it is neither hurried nor too early. */
+    const size_t asking = smaller(passes, 4), silent = passes - asking;
+    const bool asks = p->prepare && pass >= silent;
+    operands o = {.a_row = p->a_row, .a_step = p->a_step, .resume = pass > 0};
+    o.b = part_of_b(p, terms, block.columns, rows >= 16, scratch);
+    bool finite = true;
+    for (size_t i = 0; i < rows; i += o.rows) {
+        o.rows = finishes || asks ? smaller(rows - i, SPARSE_STRIP_ROWS) : rows;
+        o.a = p->a + (block.rows.first + i) * p->a_row + terms.first * p->a_step;
+        o.sums = matrix_at(keeps_sums ? at(sums, i, 0) : sums_in(scratch), sums.stride);
+        if (asks)
+            prepare_part(p, block, (pass - silent) * strips + i / SPARSE_STRIP_ROWS,
+                         asking * strips);
+        sparse_strip(&o, masks + i);
+        if (finishes)
+            finite &= p->finish(p->job,
+                                &(strip){o.sums, {{block.rows.first + i, o.rows}, block.columns}});
+    }
+    return last && p->flipped ? finish_flipped(p, sums, block, scratch) : finite;
 }
 
 /* At most CHUNK_ROWS by GROUP_COLUMNS of C. */
-static bool sparse_group(const product *p, nnc_block block, nnc_scratch scratch) {
-    const size_t rows = block.rows.count, vectors = vectors_in(block.columns.count);
-    const size_t fitting = scratch.cached_bytes / (next_panel(vectors) * sizeof(vec));
-    const size_t most_terms = fitting >= 64 || rows == 1 ? 64 : fitting >= 48 ? 48 : 32;
-    const bool keeps_sums = p->depth > most_terms || p->flipped;
-    const size_t strip_rows = keeps_sums ? SPARSE_STRIP_ROWS : smaller(rows, SPARSE_STRIP_ROWS);
+static bool sparse_group(const product *p, nnc_block block, const nnc_scratch *scratch) {
+    const size_t vectors = vectors_in(block.columns.count);
+    const size_t fitting = scratch->cached_bytes / (next_width(vectors) * sizeof(vec));
+    const size_t most_terms = fitting >= 56 ? 64 : fitting >= 40 ? 48 : 32;
     uint64_t masks[CHUNK_ROWS];
     bool finite = true;
     for (size_t k = 0; k < p->depth; k += most_terms) {
-        nnc_range terms = {k, smaller(p->depth - k, most_terms)};
-        const bool last = end_of(terms) == p->depth;
+        const nnc_range terms = {k, smaller(p->depth - k, most_terms)};
         mark_nonzeros(p, block.rows, terms, masks);
-        operands o = {.a_row = p->a_row, .a_step = p->a_step, .resume = k > 0};
-        for (size_t j = 0, count; j < vectors; j += count) {
-            count = next_panel(vectors - j);
-            const size_t width = count * LANES;
-            nnc_range columns = {block.columns.first + j * LANES,
-                                 smaller(block.columns.count - j * LANES, width)};
-            nnc_matrix sums = matrix_at(sums_in(scratch) + j * LANES * rows, width);
-            o.b = panel_of(p, terms, columns, rows >= 16 && p->b.stride > width + LINE, scratch);
-            const bool finishes = last && !p->flipped;
-            for (size_t i = 0; i < rows; i += o.rows) {
-                o.rows = finishes ? smaller(rows - i, strip_rows) : rows;
-                o.a = p->a + (block.rows.first + i) * p->a_row + k * p->a_step;
-                o.sums = matrix_at(keeps_sums ? at(sums, i, 0) : sums_in(scratch), width);
-                sparse_strip(count, &o, masks + i);
-                strip done = {o.sums, {{block.rows.first + i, o.rows}, columns}};
-                if (finishes) finite &= p->finish(p->job, &done);
-            }
-            if (last && p->flipped)
-                finite &= finish_flipped(p, sums, (nnc_block){block.rows, columns}, scratch);
+        for (size_t j = 0, width; j < block.columns.count; j += width) {
+            width = next_width(vectors - j / LANES) * LANES;
+            nnc_range columns = {block.columns.first + j, smaller(block.columns.count - j, width)};
+            nnc_matrix sums = matrix_at(sums_in(scratch) + j * block.rows.count, width);
+            finite &= sparse_pass(p, (nnc_block){block.rows, columns}, terms, most_terms, masks,
+                                  sums, scratch);
         }
     }
     return finite;
 }
 
-static bool multiply_sparse(const product *p, nnc_block block, nnc_scratch scratch) {
+static bool multiply_sparse(const product *p, nnc_block block, const nnc_scratch *scratch) {
     bool finite = true;
     for (size_t i = block.rows.first; i < end_of(block.rows); i += CHUNK_ROWS) {
         for (size_t j = block.columns.first, count; j < end_of(block.columns); j += count) {
@@ -181,18 +191,20 @@ static float density_of(const product *p, nnc_range rows) {
 }
 
 /* The time of the sparse product over that of the dense one; 1 if it is no quicker. */
-static float sparse_cost(const product *p, nnc_block block) {
-    if (p->depth * block.rows.count < 1024 || p->depth < 16) return 1;
-    const size_t vectors = next_panel(vectors_in(block.columns.count));
-    /* In slots of an FMA unit: a term waits for the one before unless the panel is wide enough, and
-     * each word of terms pays for its mask, its sums and a mispredicted branch. */
-    const float term = vectors < SPARSE_VECTORS ? SPARSE_VECTORS + 0.5f : (float)vectors + 1.5f;
+INLINE float sparse_cost(const product *p, nnc_block block) {
+    if (!p->sparse || p->depth < 16 || p->depth * block.rows.count < 512 ||
+        block.columns.count <= LANES)
+        return 1;
+    const size_t vectors = next_width(vectors_in(block.columns.count));
+    /* In slots of an FMA unit: a term loads one more than it multiplies, or waits for the term
+     * before, and each word of terms pays for its mask, its sums and a mispredicted branch. */
+    const float term = vectors < 4 ? 4.5f : vectors == 6 || vectors == 7 ? 8 : (float)vectors + 1;
     const float word = 50.0f / (float)smaller(p->depth, 64);
     const float cost = (density_of(p, block.rows) * term + word) / (float)vectors;
     return cost < 1 ? cost : 1;
 }
 
-static bool multiply(const product *p, nnc_block block, nnc_scratch scratch) {
+INLINE bool multiply(const product *p, nnc_block block, const nnc_scratch *scratch) {
     /* One row has only as many accumulators as vectors, and the sparse tile is the wider. */
     bool lone_row = block.rows.count == 1 && block.columns.count > TILE_VECTORS * LANES;
     if (lone_row || sparse_cost(p, block) < 1) return multiply_sparse(p, block, scratch);

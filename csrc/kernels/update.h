@@ -1,44 +1,55 @@
 /* The optimisers' update, written once. It runs on a strip of the gradient as soon as that is
  * summed, or on a whole gradient that was stored. */
 
-/* `offset` and `stride` place the rows of `sums` among the parameters. */
-INLINE bool update_as(const nnc_action action, const nnc_update *u, nnc_matrix sums, size_t offset,
-                      size_t rows, size_t columns, size_t stride, bool biases) {
-    const vec scale = vec_splat((real)u->scale), rate = vec_splat((real)u->rate);
-    const vec l2 = vec_splat(biases ? 0 : (real)u->l2);
-    const vec kept = vec_splat(u->forgets ? 0 : biases ? 1 : (real)(1 - u->decay));
-    const vec beta1 = vec_splat((real)u->beta1), beta2 = vec_splat((real)u->beta2);
-    const vec rest1 = vec_splat((real)(1 - u->beta1)), rest2 = vec_splat((real)(1 - u->beta2));
-    const vec smallest = vec_splat(SMALLEST_NORMAL), epsilon = vec_splat((real)u->epsilon);
+INLINE vec constant(const nnc_update *u, nnc_constant name) {
+    return vec_splat(u->constants.BY_TYPE(f32, f64)[name]);
+}
+
+/* Without `decays`, the scale is folded into the other constants. */
+INLINE bool update_as(const nnc_action action, const bool decays, const nnc_update *u,
+                      nnc_matrix sums, nnc_piece piece) {
+    const vec scale = constant(u, NNC_SCALE), l2 = constant(u, NNC_L2),
+              kept = constant(u, NNC_KEPT);
+    const vec rate = constant(u, NNC_RATE), epsilon = constant(u, NNC_EPSILON);
+    const vec beta1 = constant(u, NNC_BETA1), beta2 = constant(u, NNC_BETA2);
+    const vec gain1 = vec_mul(constant(u, NNC_GAIN1), decays ? vec_splat(1) : scale);
+    const vec gain2 = vec_mul(constant(u, NNC_GAIN2), decays ? vec_splat(1) : scale);
     const bool nesterov = u->nesterov;
     const real *from = u->from;
     real *to = u->to, *first = u->first, *second = u->second;
     vec record = vec_splat(0);
-    for (size_t i = 0; i < rows; i++) {
+    for (size_t i = 0; i < piece.rows; i++) {
         const real *row = at(sums, i, 0);
-        for (size_t j = 0, place = offset + i * stride; j < columns; j += LANES, place += LANES) {
-            vec sum = vec_load(row + j);
+        size_t place = piece.offset + i * piece.stride;
+        for (size_t j = 0; j < piece.columns; j += LANES, place += LANES) {
+            const vec sum = vec_load(row + j);
             if (action == NNC_STORE || action == NNC_ACCUMULATE) {
                 vec_store(to + place,
                           action == NNC_STORE ? sum : vec_add(vec_load(to + place), sum));
                 continue;
             }
-            vec weight = vec_load(from + place);
-            vec direction = vec_fma(sum, scale, vec_mul(weight, l2)), root;
+            vec weight = vec_load(from + place), root = vec_splat(0), direction;
+            if (decays)
+                direction = vec_fma(sum, scale, vec_mul(weight, l2));
+            else
+                direction = action == NNC_ADAPT ? sum : vec_mul(sum, scale);
             if (action == NNC_MOMENTUM) {
                 vec velocity = vec_fma(vec_load(first + place), beta1, direction);
                 vec_store(first + place, velocity);
                 direction = nesterov ? vec_fma(velocity, beta1, direction) : velocity;
             } else if (action == NNC_ADAPT) {
-                vec mean = vec_fma(direction, rest1, vec_mul(vec_load(first + place), beta1));
-                vec square = vec_fma(vec_mul(direction, rest2), direction,
-                                     vec_mul(vec_load(second + place), beta2));
+                vec mean = vec_fma(direction, gain1, vec_mul(vec_load(first + place), beta1));
+                vec part = vec_mul(direction, gain2);
+                vec square = vec_fma(part, part, vec_mul(vec_load(second + place), beta2));
                 vec_store(first + place, mean);
                 vec_store(second + place, square);
-                root = vec_quick_sqrt(vec_max(square, smallest));
-                direction = vec_quick_div(mean, vec_add(root, epsilon));
+                root = vec_twice_sqrt(square);
+                direction = vec_div(mean, vec_add(root, epsilon));
             }
-            weight = vec_fnma(direction, rate, vec_mul(weight, kept));
+            if (action != NNC_REPORT)
+                weight = vec_fnma(direction, rate, decays ? vec_mul(weight, kept) : weight);
+            else
+                weight = direction;
             vec_store(to + place, weight);
             /* An infinite second moment would leave its weight finite, and frozen. */
             record = witness(record, action == NNC_ADAPT ? vec_add(weight, root) : weight);
@@ -47,22 +58,64 @@ INLINE bool update_as(const nnc_action action, const nnc_update *u, nnc_matrix s
     return saw_only_finite(record);
 }
 
-static bool update(const nnc_update *u, nnc_matrix sums, size_t offset, size_t rows, size_t columns,
-                   size_t stride, bool biases) {
-    if (sums.stride == stride && padded(columns) == stride) columns = rows * stride, rows = 1;
+INLINE bool update_with(const nnc_action action, const nnc_update *u, nnc_matrix sums,
+                        nnc_piece piece) {
+    return u->decays && !piece.biases ? update_as(action, true, u, sums, piece)
+                                      : update_as(action, false, u, sums, piece);
+}
+
+static bool update(const nnc_update *u, nnc_matrix sums, const nnc_piece *given) {
+    nnc_piece piece = *given;
+    if (sums.stride == piece.stride && padded(piece.columns) == piece.stride)
+        piece.columns = piece.rows * piece.stride, piece.rows = 1;
     switch (u->action) {
-    case NNC_STORE: return update_as(NNC_STORE, u, sums, offset, rows, columns, stride, biases);
-    case NNC_ACCUMULATE:
-        return update_as(NNC_ACCUMULATE, u, sums, offset, rows, columns, stride, biases);
-    case NNC_DESCEND: return update_as(NNC_DESCEND, u, sums, offset, rows, columns, stride, biases);
-    case NNC_MOMENTUM:
-        return update_as(NNC_MOMENTUM, u, sums, offset, rows, columns, stride, biases);
-    default: return update_as(NNC_ADAPT, u, sums, offset, rows, columns, stride, biases);
+    case NNC_STORE: return update_as(NNC_STORE, false, u, sums, piece);
+    case NNC_ACCUMULATE: return update_as(NNC_ACCUMULATE, false, u, sums, piece);
+    case NNC_REPORT: return update_with(NNC_REPORT, u, sums, piece);
+    case NNC_DESCEND: return update_with(NNC_DESCEND, u, sums, piece);
+    case NNC_MOMENTUM: return update_with(NNC_MOMENTUM, u, sums, piece);
+    default: return update_with(NNC_ADAPT, u, sums, piece);
     }
 }
 
-static bool update_from_whole(const nnc_update *u, const void *gradient, size_t offset, size_t rows,
-                              size_t columns, size_t stride, bool biases) {
-    nnc_matrix sums = matrix_at((const real *)gradient + offset, stride);
-    return update(u, sums, offset, rows, columns, stride, biases);
+static bool update_from_stored(const nnc_update *u, const nnc_partials *partials, nnc_piece piece) {
+    enum { AT_ONCE = 16 };
+    const real *sums = (const real *)partials->data + piece.offset;
+    if (partials->count == 1) return update(u, matrix_at(sums, piece.stride), &piece);
+    const size_t spacing = partials->spacing / sizeof(real), width = padded(piece.columns);
+    real added[AT_ONCE * PANEL];
+    bool finite = true;
+    for (size_t first = 0; first < piece.rows; first += AT_ONCE) {
+        nnc_piece part = piece;
+        part.offset += first * piece.stride, part.rows = smaller(piece.rows - first, AT_ONCE);
+        for (size_t i = 0; i < part.rows; i++) {
+            for (size_t j = 0; j < width; j += LANES) {
+                const real *term = sums + (first + i) * piece.stride + j;
+                vec sum = vec_load(term);
+                for (size_t k = 1; k < partials->count; k++)
+                    sum = vec_add(sum, vec_load(term + k * spacing));
+                vec_store(added + i * width + j, sum);
+            }
+        }
+        finite &= update(u, matrix_at(added, width), &part);
+    }
+    return finite;
+}
+
+static double squared_length(const void *x, double x_factor, const void *y, double y_factor,
+                             nnc_piece piece) {
+    const vec left = vec_splat((real)x_factor), right = vec_splat((real)y_factor);
+    vec sum[NNC_PANEL_VECTORS];
+    UNROLL
+    for (size_t j = 0; j < NNC_PANEL_VECTORS; j++) sum[j] = vec_splat(0);
+    for (size_t i = 0, place = piece.offset; i < piece.rows; i++, place += piece.stride) {
+        UNROLL
+        for (size_t j = 0; j < NNC_PANEL_VECTORS; j++) {
+            if (j * LANES >= piece.columns) break;
+            vec term = vec_mul(vec_load((const real *)x + place + j * LANES), left);
+            term = vec_fma(vec_load((const real *)y + place + j * LANES), right, term);
+            sum[j] = vec_fma(term, term, sum[j]);
+        }
+    }
+    return vec_total(vec_add(vec_add(sum[0], sum[1]), vec_add(sum[2], sum[3])));
 }

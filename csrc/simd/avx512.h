@@ -89,8 +89,7 @@ INLINE void vec_transpose(vec v[LANES]) {
     transpose_quarters(v);
 }
 
-INLINE vec vec_quick_sqrt(vec a) { return vec_sqrt(a); }
-INLINE vec vec_quick_div(vec a, vec b) { return vec_div(a, b); }
+INLINE vec vec_twice_sqrt(vec a) { return vec_mul(vec_sqrt(a), vec_splat(2)); }
 #else
 INLINE vec vec_shift_to_exponent(vec a) {
     return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a), MANTISSA_BITS));
@@ -119,14 +118,10 @@ INLINE void vec_transpose(vec v[LANES]) {
     transpose_quarters(v);
 }
 
-/* A 14-bit estimate and one step of Newton's method, where the divider would take 30 cycles. */
-INLINE vec vec_quick_sqrt(vec a) {
-    vec inverse = OP(rsqrt14)(a), root = vec_mul(a, inverse);
-    return vec_fma(vec_fnma(root, root, a), vec_mul(inverse, vec_splat(0.5f)), root);
-}
-
-INLINE vec vec_quick_div(vec a, vec b) {
-    vec inverse = OP(rcp14)(b), quotient = vec_mul(a, inverse);
-    return vec_fma(vec_fnma(quotient, b, a), inverse, quotient);
+/* A 14-bit estimate and a step of Newton's method, which leave the divider free for Adam's
+ * quotient. The factor of 2 saves that step a multiplication. */
+INLINE vec vec_twice_sqrt(vec a) {
+    vec inverse = OP(rsqrt14)(vec_max(a, vec_splat(SMALLEST_NORMAL))), root = vec_mul(a, inverse);
+    return vec_mul(root, vec_fnma(root, inverse, vec_splat(3)));
 }
 #endif

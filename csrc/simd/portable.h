@@ -4,8 +4,8 @@
  * otherwise one real. The operators are the same for both. Nothing is fused. */
 #include "real.h"
 
-#define TILE_VECTORS 3
-#define TILE_SUMS 9
+#define TILE_VECTORS 4
+#define TILE_SUMS 8
 #define DOT_ROWS 2
 
 #if defined(__GNUC__) && !defined(NNC_SCALAR) &&                                                   \
@@ -70,8 +70,7 @@ INLINE vec vec_sqrt(vec a) {
     return a;
 }
 
-INLINE vec vec_quick_sqrt(vec a) { return vec_sqrt(a); }
-INLINE vec vec_quick_div(vec a, vec b) { return a / b; }
+INLINE vec vec_twice_sqrt(vec a) { return vec_mul(vec_sqrt(a), vec_splat(2)); }
 
 INLINE unsigned vec_nonzero_bits(vec a) {
     unsigned bits = 0;

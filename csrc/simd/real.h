@@ -15,7 +15,7 @@
  *   vec_total, vec_largest         across the lanes, in a fixed order
  *   vec_total4                     the totals of four vectors, each in the same order
  *   vec_transpose                  of LANES vectors, in place
- *   vec_quick_sqrt, vec_quick_div  for normal, positive operands, within 2 ulp
+ *   vec_twice_sqrt                 2 sqrt(x), within 2 ulp or the root of the smallest normal
  *
  * and what its registers can hold: TILE_VECTORS, the width of a dense tile, TILE_SUMS, its
  * accumulators, and DOT_ROWS, the rows that meet four others in a tile of dot products.

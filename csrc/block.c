@@ -1,0 +1,257 @@
+#include "block.h"
+
+#include <math.h>
+
+#include "pool.h"
+
+typedef struct block {
+    const nnc_team *team;
+    const nnc_layout *layout;
+    const nnc_batch *batch;
+    nnc_sweep sweep;
+    nnc_range positions;
+    bool borrowed, weighted;
+    size_t lowest_delta;
+    const nnc_update *update;
+    bool (*action)(const struct block *k, nnc_range rows, size_t thread);
+} block;
+
+nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows, bool scaling) {
+    const nnc_kernels *kernels = layout->kernels;
+    const size_t column = nnc_padded(kernels, rows) * kernels->element_size;
+    const size_t targets = nnc_padded(kernels, layout->slots[layout->layer_count].stride);
+    nnc_desk desk = {
+        .workspace = nnc_carve_workspace(arena, layout, rows, (nnc_needs){true, scaling, false})};
+    desk.targets = nnc_carve(arena, rows * targets * kernels->element_size);
+    desk.classes = nnc_carve(arena, column);
+    desk.weights = nnc_carve(arena, column);
+    desk.losses = nnc_carve(arena, column);
+
+    return desk;
+}
+
+/* The examples that some rows of the block stand for. */
+static nnc_selection select_rows(const block *k, size_t thread, nnc_range rows) {
+    const nnc_range wanted = {k->positions.first + rows.first, rows.count};
+    const nnc_examples *examples = k->batch->examples;
+    const nnc_shuffle *shuffle = k->batch->shuffle;
+    if (!shuffle) return (nnc_selection){examples->indices, wanted.first, wanted.count};
+    nnc_order *order = &k->team->orders[thread];
+    if (order->epoch != shuffle->step || wanted.first < order->positions.first ||
+        wanted.first + wanted.count > order->positions.first + order->positions.count) {
+        size_t count =
+            nnc_min(nnc_max(wanted.count, NNC_LEAST_ORDER), examples->count - wanted.first);
+        *order = (nnc_order){order->rows, {wanted.first, count}, shuffle->step};
+        k->layout->kernels->shuffled(shuffle, order->positions, order->rows);
+        for (size_t i = 0; examples->indices && i < count; i++)
+            order->rows[i] = examples->indices[order->rows[i]];
+    }
+    return (nnc_selection){order->rows, wanted.first - order->positions.first, wanted.count};
+}
+
+static nnc_range share_of_rows(const block *k, size_t index) {
+    /* A lone output is packed, and its vectors span rows. */
+    size_t granule = nnc_last_layer(k->layout)->outputs == 1 ? k->layout->kernels->lanes : 2;
+    return nnc_share_of((nnc_range){0, k->positions.count}, granule, k->team->crew.threads, index);
+}
+
+static void load_targets(const block *k, nnc_selection selection, size_t first) {
+    const nnc_layout *layout = k->layout;
+    const nnc_kernels *kernels = layout->kernels;
+    const nnc_examples *examples = k->batch->examples;
+    const nnc_desk *desk = k->team->desks;
+    nnc_matrix targets = {desk->targets, layout->slots[layout->layer_count].stride};
+    targets = nnc_from_row(kernels, targets, first);
+    if (examples->classes) {
+        void *classes = nnc_element_at(layout, desk->classes, first);
+        kernels->read_column(&examples->targets, selection, 1, classes);
+        kernels->one_hot(classes, selection.count, nnc_last_layer(layout)->outputs, targets);
+    } else if (targets.stride == 1) {
+        kernels->read_column(&examples->targets, selection, 1, targets.data);
+    } else {
+        kernels->read_rows(&examples->targets, selection, targets);
+    }
+    if (k->weighted)
+        kernels->read_column(&examples->weights, selection, 1 / examples->mean_weight,
+                             nnc_element_at(layout, desk->weights, first));
+}
+
+static bool load_inputs(const block *k, const nnc_sweep *sweep, nnc_selection selection,
+                        size_t first) {
+    if (!k->borrowed &&
+        !nnc_load_rows(sweep->workspace, &k->batch->examples->source, selection, first))
+        return false;
+    nnc_expand(sweep, (nnc_range){first, selection.count});
+    return true;
+}
+
+static void compare(const block *k, nnc_range rows) {
+    const nnc_desk *desk = k->team->desks;
+    const size_t last = k->layout->layer_count;
+    nnc_comparison job = {
+        .objective = k->batch->objective,
+        .activation = nnc_last_layer(k->layout)->activation,
+        .width = nnc_last_layer(k->layout)->outputs,
+        .outputs = nnc_activations(&desk->workspace, last),
+        .targets = desk->targets,
+        .deltas = nnc_deltas(&desk->workspace, last).data,
+        .weights = k->weighted ? desk->weights : NULL,
+        .losses = desk->losses,
+    };
+    k->layout->kernels->compare(&job, rows);
+}
+
+/* ---- What a thread does with its share of the rows ---- */
+
+static bool there_and_back(const block *k, nnc_range rows, size_t thread) {
+    const nnc_crew member = nnc_member(&k->team->crew, thread);
+    const nnc_selection selection = select_rows(k, thread, rows);
+    if (!load_inputs(k, &k->sweep, selection, rows.first)) return false;
+    load_targets(k, selection, rows.first);
+    if (!nnc_forward_sweep(&k->sweep, (nnc_range){0, k->layout->layer_count}, rows, &member))
+        return false;
+    compare(k, rows);
+    nnc_backward_sweep(&k->sweep, k->lowest_delta, rows, &member);
+    return true;
+}
+
+static bool begin_rows(const block *k, nnc_range rows, size_t thread) {
+    return load_inputs(k, &k->sweep, select_rows(k, thread, rows), rows.first);
+}
+
+/* A last layer of one panel has no columns to share. */
+static size_t layers_by_columns(const nnc_layout *layout) {
+    return layout->layer_count - (nnc_last_layer(layout)->outputs <= nnc_panel(layout->kernels));
+}
+
+static bool end_rows(const block *k, nnc_range rows, size_t thread) {
+    const nnc_crew member = nnc_member(&k->team->crew, thread);
+    const size_t first = layers_by_columns(k->layout);
+    load_targets(k, select_rows(k, thread, rows), rows.first);
+    if (!nnc_forward_sweep(&k->sweep, (nnc_range){first, k->layout->layer_count - first}, rows,
+                           &member))
+        return false;
+    compare(k, rows);
+    return true;
+}
+
+static bool act_on_share(void *context, size_t index, size_t thread) {
+    const block *k = context;
+    const nnc_range rows = share_of_rows(k, index);
+    return !rows.count || k->action(k, rows, thread);
+}
+
+static bool share(block *k, nnc_task task) {
+    return nnc_pool_run(k->team->crew.threads, k->team->crew.threads, task, k);
+}
+
+static bool share_rows(block *k, bool (*action)(const block *, nnc_range, size_t)) {
+    k->action = action;
+    return share(k, act_on_share);
+}
+
+/* ---- The whole block ---- */
+
+/* Rewriting memory that another core has read costs several times as much as reading the rows
+ * again. */
+static bool begin_with_own_rows(void *context, size_t index, size_t thread) {
+    const block *k = context;
+    const nnc_desk *desk = &k->team->desks[index];
+    const nnc_crew member = nnc_member(&k->team->crew, thread);
+    const nnc_block whole = {{0, k->positions.count}, {0, k->layout->layers[0].outputs}};
+    nnc_sweep sweep = k->sweep;
+    sweep.workspace = &desk->workspace;
+    if (!load_inputs(k, &sweep, select_rows(k, thread, whole.rows), 0)) return false;
+    const nnc_block part =
+        nnc_block_share_of(k->layout->kernels, whole, k->team->crew.threads, index);
+    return !part.rows.count || !part.columns.count || nnc_forward_block(&sweep, 0, part, &member);
+}
+
+static bool find_deltas(block *k) {
+    const nnc_crew *crew = &k->team->crew;
+    const nnc_range rows = {0, k->positions.count};
+    if (crew->threads == 1) return there_and_back(k, rows, 0);
+    if (k->team->sharing == NNC_BY_ROWS || !layers_by_columns(k->layout))
+        return share_rows(k, there_and_back);
+    const size_t begun = k->team->sharing == NNC_BY_COLUMNS_WITH_OWN_ROWS;
+    if (!(begun ? share(k, begin_with_own_rows) : share_rows(k, begin_rows)) ||
+        !nnc_forward_sweep(&k->sweep, (nnc_range){begun, layers_by_columns(k->layout) - begun},
+                           rows, crew) ||
+        !share_rows(k, end_rows))
+        return false;
+    nnc_backward_sweep(&k->sweep, k->lowest_delta, rows, crew);
+    return true;
+}
+
+static bool sum_gradient(void *context, size_t index, size_t thread) {
+    const block *k = context;
+    const nnc_team *team = k->team;
+    const nnc_layout *layout = k->layout;
+    const bool own_rows =
+        team->sharing == NNC_BY_COLUMNS_WITH_OWN_ROWS && layers_by_columns(layout);
+    const nnc_workspace *workspace = &team->desks[own_rows ? index : 0].workspace;
+    const nnc_crew member = nnc_member(&team->crew, thread);
+    bool finite = true;
+    for (size_t l = layout->layer_count; l-- > 0;) {
+        const nnc_layer *layer = &layout->layers[l];
+        nnc_gradient job = {layer,
+                            nnc_activations(workspace, l),
+                            nnc_deltas(workspace, l + 1),
+                            k->positions.count,
+                            k->update,
+                            nnc_hints_for(&k->sweep, l)};
+        const bool others_read = k->sweep.shared && (l > 0 || team->sharing == NNC_BY_ROWS);
+        job.hints.distant = others_read || 3 * layout->parameter_bytes > NNC_NEAR_BYTES;
+        nnc_block part = nnc_weights_of(layer);
+        if (team->crew.threads > 1)
+            part = nnc_block_share_of(layout->kernels, part, team->crew.threads, index);
+        if (!part.rows.count || !part.columns.count) continue;
+        finite &= layout->kernels->gradient(&job, &part, &member.first);
+    }
+    return finite;
+}
+
+/* Rows' own derivatives carry no weight, so weighted rows go through once more for these. */
+static bool write_row_results(block *k) {
+    const nnc_layout *layout = k->layout;
+    const nnc_row_results *results = k->batch->row_results;
+    block unweighted = *k;
+    unweighted.weighted = false, unweighted.lowest_delta = 0;
+    if (!find_deltas(&unweighted)) return false;
+    for (size_t l = 0; l <= layout->layer_count; l++) {
+        nnc_matrix to = {results->inputs, layout->layers[0].inputs};
+        if (l > 0) to = (nnc_matrix){results->deltas[l - 1], layout->layers[l - 1].outputs};
+        layout->kernels->write_rows(nnc_deltas(k->sweep.workspace, l), k->positions.count,
+                                    to.stride,
+                                    nnc_from_row(layout->kernels, to, k->positions.first));
+    }
+    return !k->weighted || find_deltas(k);
+}
+
+bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range positions,
+                   const nnc_update *update, double *loss) {
+    nnc_workspace *workspace = &team->desks->workspace;
+    const nnc_layout *layout = workspace->layout;
+    block k = {
+        .team = team,
+        .layout = layout,
+        .batch = batch,
+        .sweep = {.workspace = workspace,
+                  .parameters = batch->parameters,
+                  .scores = nnc_loss_takes_scores(batch->objective->loss),
+                  .few_rows = batch->few_rows,
+                  .shared = team->crew.threads > 1,
+                  .dropout = batch->dropout},
+        .positions = positions,
+        .weighted = batch->examples->weights.data,
+        .lowest_delta = update ? 1 : layout->layer_count,
+        .update = update,
+    };
+    k.sweep.dropout.first_position = positions.first - batch->positions.first;
+    k.borrowed = !update && !batch->examples->indices &&
+                 nnc_borrow_rows(workspace, &batch->examples->source, positions.first);
+    if (!(batch->row_results ? write_row_results(&k) : find_deltas(&k))) return false;
+    *loss += layout->kernels->total(team->desks->losses, positions.count);
+    if (!isfinite(*loss)) return false;
+    return !update || (team->crew.threads == 1 ? sum_gradient(&k, 0, 0) : share(&k, sum_gradient));
+}

@@ -1,0 +1,79 @@
+/* One block of a batch: its rows go forward, their deltas come back, and the gradient is summed. */
+#ifndef NNC_BLOCK_H
+#define NNC_BLOCK_H
+
+#include "sweep.h"
+
+typedef struct {
+    nnc_source source;
+    nnc_rows targets;
+    bool classes;     /* the targets are one column of class indices */
+    nnc_rows weights; /* one column; or with NULL data */
+    double mean_weight;
+    const int64_t *indices; /* of the rows that take part, or NULL for all */
+    size_t count;           /* of those rows */
+} nnc_examples;
+
+/* What a sum over rows is divided by. Weights are divided by their mean as they are read. */
+static inline double nnc_divisor(const nnc_examples *examples, size_t rows) {
+    return (double)rows * (examples->weights.data ? 1 : examples->mean_weight);
+}
+
+/* Where to leave the derivatives of each row's own loss. */
+typedef struct {
+    void *const *deltas; /* [layer][rows][units] */
+    void *inputs;        /* [rows][inputs] */
+} nnc_row_results;
+
+typedef struct {
+    const nnc_examples *examples;
+    const nnc_objective *objective;
+    const void *parameters;
+    nnc_range positions;                /* in the epoch */
+    const nnc_shuffle *shuffle;         /* or NULL */
+    nnc_dropout dropout;                /* with the key of the step; none if its rate is 0 */
+    bool few_rows;                      /* see nnc_propagation */
+    const nnc_row_results *row_results; /* or NULL */
+} nnc_batch;
+
+/* The memory in which a block is worked on. */
+typedef struct {
+    nnc_workspace workspace;
+    void *targets, *classes, *weights, *losses;
+} nnc_desk;
+
+/* The stretch of a shuffled epoch that a thread worked out last. Start it zeroed but for its room.
+ */
+typedef struct {
+    _Alignas(NNC_ALIGNMENT) int64_t *rows;
+    nnc_range positions;
+    uint64_t epoch;
+
+} nnc_order;
+
+enum { NNC_LEAST_ORDER = 64 }; /* its room is that of a block, or at least this */
+
+nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows, bool scaling);
+
+/* How a crew shares one block. Both ways end with each thread summing its part of every layer's
+ * gradient over all the rows. */
+typedef enum {
+    NNC_BY_ROWS,    /* each takes some rows there and back, and so reads all the weights */
+    NNC_BY_COLUMNS, /* each takes some units of each layer, and keeps their weights to itself */
+    NNC_BY_COLUMNS_WITH_OWN_ROWS /* the same, each reading the inputs to a desk of its own */
+} nnc_sharing;
+
+typedef struct {
+    nnc_crew crew;
+    nnc_sharing sharing;
+
+    nnc_order *orders; /* one for each thread */
+    nnc_desk *desks; /* one; or, with own rows, one for each thread, sharing all but their inputs */
+} nnc_team;
+
+/* Adds the weighted losses at `positions` of the epoch to `loss`, and hands the gradient's sums to
+ * the update, unless that is NULL. False if a value was not finite. */
+bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range positions,
+                   const nnc_update *update, double *loss);
+
+#endif

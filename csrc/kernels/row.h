@@ -1,0 +1,63 @@
+/* One row through a network, with none of a batch's bookkeeping and with the same bits. It needs
+ * only the vector header, layer.h, elementary.h, activation.h and terms.h. Also valid C++. */
+
+INLINE void row_sums(const int vectors, const real *input, size_t depth, panels weights,
+                     real *sums) {
+    vec sum[8];
+    UNROLL
+    for (int j = 0; j < vectors; j++) sum[j] = vec_splat(0);
+    for (size_t k = 0; k < depth; k += 64) {
+        uint64_t bits = nonzeros_in(input + k, smaller(depth - k, 64));
+        for (; bits; bits &= bits - 1)
+            add_term(vectors, sum, bits, input + k, 1, panels_from(weights, k, 0));
+    }
+    UNROLL
+    for (int j = 0; j < vectors; j++) vec_store(sums + j * LANES, sum[j]);
+}
+
+INLINE void row_product(const nnc_layer *layer, const real *parameters, const real *input,
+                        real *sums) {
+    const panels weights = weights_of(layer, parameters);
+    const size_t depth = layer->inputs;
+    if (layer->narrow) {
+        const panels rows = {weights.data, weights.stride, PANEL};
+        dots_of_row(input, rows, layer->outputs, depth, sums);
+        return;
+    }
+    for (size_t j = 0; j < layer->outputs; j += 8 * LANES) {
+        const panels part = panels_from(weights, 0, j);
+        switch (vectors_in(layer->outputs - j)) {
+        case 1: row_sums(1, input, depth, part, sums + j); break;
+        case 2: row_sums(2, input, depth, part, sums + j); break;
+        case 3: row_sums(3, input, depth, part, sums + j); break;
+        case 4: row_sums(4, input, depth, part, sums + j); break;
+        case 5: row_sums(5, input, depth, part, sums + j); break;
+        case 6: row_sums(6, input, depth, part, sums + j); break;
+        case 7: row_sums(7, input, depth, part, sums + j); break;
+        default: row_sums(8, input, depth, part, sums + j);
+        }
+    }
+}
+
+/* Returns the outputs, which lie in `values`; or NULL if a z was not finite.
+ * `values` has room for two layers of `room` each: the widest, plus 3, padded to whole vectors. */
+static const void *forward_row(const nnc_layer *layers, size_t layer_count,
+                               const void *all_parameters, const void *row, void *values,
+                               size_t room) {
+    const real *parameters = (const real *)all_parameters, *input = (const real *)row;
+    vec record = vec_splat(0);
+    for (size_t l = 0; l < layer_count; l++) {
+        const nnc_layer *layer = &layers[l];
+        real *output = (real *)values + l % 2 * room;
+        row_product(layer, parameters, input, output);
+        for (size_t j = 0; j < layer->outputs; j += LANES) {
+            vec z = vec_add(vec_load(output + j), vec_load(parameters + layer->biases + j)), slope;
+            z = vec_keep(lanes_within(layer->outputs, j), z);
+            record = vec_add(record, vec_sub(z, z));
+            vec_store(output + j, activate(layer->activation, z, &slope));
+        }
+        if (layer->activation == NNC_SOFTMAX) softmax_row(output, layer->outputs);
+        input = output;
+    }
+    return saw_only_finite(record) ? input : NULL;
+}
