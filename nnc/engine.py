@@ -212,10 +212,11 @@ class Parameters(Protocol):
     def trace(self, X: Rows) -> tuple[list[Array], list[Array]]:
         """Return z and a for layers 1 and up."""
 
-    def jacobian(self, X: Rows, /) -> tuple[Array, Array]:
+    def jacobian(self, X: object, /) -> tuple[Array, Array]:
         """Return the outputs, and their derivatives by the columns: (rows, outputs, columns).
 
-        The derivative by a category, or by a missing number, is 0.
+        Takes, and refuses, what `predict` does. The derivative by a category, or by a missing
+        number, is 0.
         """
 
     def loss(self, examples: Examples, objective: Objective) -> float:
@@ -278,7 +279,7 @@ class Ensemble(Protocol):
     def predict(self, X: object, /) -> Array:
         """Return the outputs. Takes, and refuses, what `Parameters.predict` does."""
 
-    def jacobian(self, X: Rows, /) -> tuple[Array, Array]:
+    def jacobian(self, X: object, /) -> tuple[Array, Array]:
         """Return the outputs, and their derivatives by the raw columns."""
 
 

@@ -275,7 +275,7 @@ class Network:
     def value_and_jacobian(self, X: ArrayLike) -> tuple[Array, Array]:
         """Return the outputs, and their derivatives by the inputs: `(outputs, inputs)` a row."""
         try:
-            return self._learner.parameters.jacobian(X)  # type: ignore[arg-type]
+            return self._learner.parameters.jacobian(X)
         except (UnreadableError, NotFiniteError):
             pass
         rows, single = as_rows(X, self._width)
