@@ -231,12 +231,8 @@ class Model:
             if any(map(_is_one_value, X.values())):
                 return self._encoder.named_row(X)
         elif isinstance(X, np.ndarray):
-            if X.dtype.kind in "Mmc" or X.dtype.names:
-                return self._encoder.row(list(X)) if X.ndim == 1 and not X.dtype.names else None
-            if X.ndim == 1:
-                return self._encoder.row(X.tolist())
-            if X.ndim == 2 and len(X) == 1:
-                return self._encoder.row(X.tolist()[0])[None]
+            if X.dtype.names is None and (X.ndim == 1 or (X.ndim == 2 and len(X) == 1)):
+                return self._encoder.array_row(X)
         elif isinstance(X, list | tuple):
             if X and _is_one_value(X[0]) and not isinstance(X, Table):
                 fields = getattr(X, "_fields", None)
@@ -264,7 +260,7 @@ class Model:
         table = open_table(np.empty((0, len(self.columns))) if isinstance(X, list) and not X else X)
         if not dense and (whole := encoder.whole(table)) is not None:
             return apply(whole, 0)
-        if table.shape[0] == 1:
+        if table.shape[0] == 1 and table.matrix is None:
             return apply(encoder.first_row(table)[None], 0)
         empty = apply(np.empty((0, len(self.columns))), 0)
         results = np.empty((table.shape[0], *empty.shape[1:]))

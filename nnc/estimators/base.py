@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -93,6 +93,12 @@ class BaseMLP(BaseEstimator):  # type: ignore[misc]
                 "Call fit with warm_start=False to start afresh."
             )
 
+        if goal.classify and getattr(y, "shape", ())[1:] == (1,):
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected; it is read as one.",
+                DataConversionWarning,
+                stacklevel=3,
+            )
         read = partial(goal.read, class_weight=getattr(self, "class_weight", None))
         known = self.model_.target if goes_on else None
         data = read(X, y, sample_weight, known=known, classes=classes)

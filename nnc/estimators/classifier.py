@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.metaestimators import available_if
 
 from nnc.engine import Array
@@ -60,15 +58,6 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
 
     def _goal(self) -> Goal:
         return Goal(classify=True)
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> Self:
-        if getattr(y, "shape", ())[1:] == (1,):
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected; it is read as one.",
-                DataConversionWarning,
-                stacklevel=3,
-            )
-        return super()._fit(X, y, sample_weight, **options)
 
     @available_if(has_stochastic_solver)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:

@@ -137,6 +137,8 @@ def recipe_for(given: Mapping[str, Any], problem: Problem) -> Recipe:
     stopping = given.get("early_stopping")
     usual = 0.2 if problem.rows < 500 else 0.1  # a dozen rows cannot tell which epoch is best
     fraction = given.get("validation_fraction", recipe.validation_fraction or usual)
+    if stopping and not fraction:
+        raise InputError("early_stopping=True needs a validation_fraction above 0.")
     asked = stopping or (not is_plain(given) and "validation_fraction" in given)
     if stopping is False or not (asked or recipe.validation_fraction):
         fraction = 0.0

@@ -62,6 +62,8 @@ def join(
         _require_empty(table, answers.missing)
         if not weights.any():
             raise TableError("Every row of X and y is empty.")
+    if isinstance(sample_weight, int | float):
+        sample_weight = np.broadcast_to(sample_weight, rows)
     if sample_weight is not None:
         if weights is not None and np.shape(sample_weight) == (rows,):
             sample_weight = np.where(weights, sample_weight, 0)

@@ -91,6 +91,7 @@ class Encoder:
         self._indices = {j: CategoryIndex(c) for j, c in enumerate(columns) if c.categories}
         # Whether an array of numbers is already what the engines read.
         self.takes_numbers = all(column.is_measured for column in columns)
+        self._has_times = any(column.kind in ("date", "duration") for column in columns)
         self._keys = [j if c.name is None else c.name for j, c in enumerate(columns)]
         self._pack = struct.Struct(f"{len(columns)}d").pack
         self._readers = [
@@ -117,6 +118,16 @@ class Encoder:
             pass
         named = [c._replace(name=key) for c, key in zip(self.columns, self._keys, strict=True)]
         return self._pick(list(row.values()), match_columns(named, list(row), len(row)))
+
+    def array_row(self, X: Array) -> Array:
+        """Read an array of one row, 1-D or 2-D, and keep its shape."""
+        if X.dtype.kind in "iuf" and self._has_times:  # which an array of numbers gives in seconds
+            match_columns(self.columns, None, X.size)
+            filled = np.ma.filled(X.astype(np.float64), nan)
+            return self._look_up(np.asarray(filled).reshape(1, -1)).reshape(X.shape)
+        values = list(X.flat) if X.dtype.kind in "Mm" else X.tolist()
+        row = self.row(values[0] if X.ndim == 2 and X.dtype.kind not in "Mm" else values)
+        return row if X.ndim == 1 else row[None]
 
     def first_row(self, table: Table) -> Array:
         """Read a table's first row, at a fraction of the cost of visiting each column."""

@@ -114,7 +114,10 @@ class _PandasSource:
         return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
 
     def distinct(self, rows: slice) -> tuple[Array, list[Any]]:
-        codes, found = self._values[rows].factorize()
+        try:
+            codes, found = self._values[rows].factorize()
+        except NotImplementedError:  # as for Arrow's lists
+            return _factorise(self._values[rows].tolist())
         return codes, [*found.tolist(), None]  # a gap has the code -1
 
 
@@ -133,7 +136,7 @@ class _NarwhalsSource:
         self._series = series
         dtype = series.dtype
         self._is_coded = dtype in (nw.String, nw.Categorical, nw.Enum)
-        self._float = nw.Float64 if dtype in (nw.Boolean, nw.Decimal) else None
+        self._float = nw.Float64 if dtype in (nw.Boolean, nw.Decimal, nw.Int128) else None
         kinds: dict[Any, str] = {
             nw.Boolean: "boolean",
             nw.Date: "date",

@@ -15,6 +15,7 @@ from nnc.tables.sources import Table
 
 _SAMPLE_CELLS = 2**21  # quartiles come from a sample of this size
 _ROUNDING = 8 * np.finfo(np.float64).eps  # a spread below this share of the centre is noise
+_LARGEST = 1e300  # values are measured as if held within this, so that no difference overflows
 
 
 class Spread(NamedTuple):
@@ -66,7 +67,8 @@ class Spread(NamedTuple):
 
         A change of scaling upsets what has been learned, so only those that are well off change.
         """
-        measured = np.where(self.scale > _ROUNDING * np.abs(self.centre), self.scale, 0.0)
+        noise = np.maximum(_ROUNDING * np.abs(self.centre), 1 / _LARGEST)
+        measured = np.where(self.scale > noise, self.scale, 0.0)
         slack = (0.1 if self.rows < 1000 else 0.5) * np.minimum(scale, measured)
         off = (np.abs(self.centre - centre) > slack) | (np.abs(measured - scale) > slack)
         return np.where(off, self.centre, centre), np.where(off, measured, scale)
@@ -153,7 +155,7 @@ def _from_unit_sums(
 def _bounds(low: Array, high: Array) -> tuple[Array, Array]:
     if np.isinf(low).any() or np.isinf(high).any():
         raise FloatingPointError
-    low, high = np.nan_to_num(low), np.nan_to_num(high)
+    low, high = np.nan_to_num([low, high]).clip(-_LARGEST, _LARGEST)
     return low, np.where(high > low, high - low, 1.0)
 
 
@@ -161,6 +163,7 @@ def _dense_moments(block: Array) -> Spread:
     units = block.astype(np.float64)
     low, span = _bounds(np.fmin.reduce(units), np.fmax.reduce(units))
     zeros = np.count_nonzero(units == 0, axis=0)
+    units.clip(-_LARGEST, _LARGEST, out=units)
     units -= low
     units /= span
     present, sums = np.full(block.shape[1], len(block)), units.sum(axis=0)
@@ -181,6 +184,7 @@ def _sparse_moments(matrix: Any) -> Spread:
     np.fmin.at(low, columns, values)
     np.fmax.at(high, columns, values)
     low, span = _bounds(low, high)
+    values.clip(-_LARGEST, _LARGEST, out=values)
     units, zero = (values - low[columns]) / span[columns], np.where(zeros > 0, -low / span, 0.0)
     sums = np.bincount(columns, units, width) + zeros * zero
     squares = np.bincount(columns, units**2, width) + zeros * zero**2

@@ -68,6 +68,15 @@ def test_one_row_gives_what_it_gives_in_a_table(model, row):
         assert_allclose(model.predict_log_proba(row), model.predict_log_proba(X)[5], strict=True)
 
 
+@pytest.mark.parametrize("frame", [X.drop(columns="city"), X.assign(city=pd.Categorical(X.rooms))])
+def test_an_array_of_numbers_gives_dates_in_seconds(frame):
+    model = fit(frame, Y)
+    numbers = frame.assign(sold=(frame.sold - pd.Timestamp(0)).dt.total_seconds()).to_numpy(float)
+    for rows in (slice(None), slice(1), 0):
+        assert_array_equal(model.predict(numbers[rows]), model.predict(frame)[rows])
+        assert_array_equal(model.jacobian(numbers[rows]), model.jacobian(frame)[rows], strict=True)
+
+
 def test_mistakes_in_one_row():
     model, row = MODELS["regression"], X.to_dict("records")[0]
     short = {name: row[name] for name in X if name != "rooms"}

@@ -80,12 +80,12 @@ def test_a_constant_column_has_no_effect(recipe, constant):
     assert_array_equal(model.predict(frame.assign(year=1e12)), model.predict(frame))
 
 
-@pytest.mark.parametrize("outlier", [1e20, -1e300])
+@pytest.mark.parametrize("outlier", [1e20, -1e300, np.finfo(float).max])
 def test_an_outlier_saturates(outlier):
     dirty = X.copy()
-    dirty[0, 0] = outlier
+    dirty[:2, 0] = outlier, -outlier
     model = fit(dirty, Y)
-    assert r2(model, X[1:], Y[1:]) > 0.85
+    assert r2(model, X[2:], Y[2:]) > 0.85
     far = [np.sign(outlier) * 1e6, *X[0, 1:]]
     assert model.predict(dirty[0]) == pytest.approx(model.predict(far), rel=1e-5)
 
