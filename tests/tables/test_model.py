@@ -100,7 +100,10 @@ def test_no_rows(model, empty):
 
 @pytest.mark.parametrize("name", ["income", "rooms", "sold"])
 def test_the_jacobian_is_in_the_users_units(model, name):
-    wide = model.architecture._replace(dtype=np.dtype(np.float64))
+    # A difference across a ReLU's corner is no derivative.
+    smooth = model.architecture._replace(activations=("tanh", model.architecture.activations[-1]))
+    model = Model(model.columns, model.target, smooth, model.members)
+    wide = smooth._replace(dtype=np.dtype(np.float64))
     exact = Model(model.columns, model.target, wide, model.members)
     position = list(X).index(name)
     step = {"income": 0.01, "rooms": 1e-6, "sold": 10}[name]
