@@ -26,6 +26,7 @@ from nnc.schedules import (
 )
 
 if TYPE_CHECKING:
+    from nnc import plot
     from nnc.estimators import MLPClassifier, MLPRegressor
     from nnc.fitting import fit_model
     from nnc.model import Model
@@ -77,6 +78,7 @@ __all__ = [
     "check_gradients",
     "fit_model",
     "info",
+    "plot",
     "set_num_threads",
     "verify",
 ]
@@ -84,10 +86,12 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "plot":
+            return import_module("nnc.plot")
         if name not in _LAZY:
             raise AttributeError(f"module 'nnc' has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(_LAZY[name]), name)
         return value
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_LAZY})
+        return sorted({*globals(), *__all__})
