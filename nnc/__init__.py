@@ -29,6 +29,13 @@ if TYPE_CHECKING:
     from nnc import plot
     from nnc.estimators import MLPClassifier, MLPRegressor
     from nnc.fitting import fit_model
+    from nnc.interop.importers import (
+        MalformedModelError,
+        UnsupportedModelError,
+        from_onnx,
+        from_sklearn,
+        from_torch,
+    )
     from nnc.model import Model
     from nnc.tables.errors import TableError, TableWarning
     from nnc.verification import Report, check_gradients, verify
@@ -41,6 +48,11 @@ _LAZY = {
     "TableError": "nnc.tables.errors",
     "TableWarning": "nnc.tables.errors",
     "fit_model": "nnc.fitting",
+    "MalformedModelError": "nnc.interop.importers",
+    "UnsupportedModelError": "nnc.interop.importers",
+    "from_onnx": "nnc.interop.importers",
+    "from_sklearn": "nnc.interop.importers",
+    "from_torch": "nnc.interop.importers",
     "Report": "nnc.verification",
     "check_gradients": "nnc.verification",
     "verify": "nnc.verification",
@@ -64,6 +76,7 @@ __all__ = [
     "LinearDecay",
     "MLPClassifier",
     "MLPRegressor",
+    "MalformedModelError",
     "Model",
     "Network",
     "NumericOverflowError",
@@ -74,9 +87,13 @@ __all__ = [
     "TableError",
     "TableWarning",
     "TooLargeError",
+    "UnsupportedModelError",
     "__version__",
     "check_gradients",
     "fit_model",
+    "from_onnx",
+    "from_sklearn",
+    "from_torch",
     "info",
     "plot",
     "set_num_threads",

@@ -1,0 +1,1 @@
+"""Models from other frameworks, and models for other runtimes."""
