@@ -20,6 +20,7 @@ from nnc.plot.subject import Layers, largest, lengths, names_of
 _SMALLEST_IMAGE = 8  # pixels a side; fewer inputs are seldom an image
 _MOST_INPUTS = 40  # rows of a matrix, each with its name
 _MOST_NUMBERS = 60  # cells of a matrix that has its values written in
+_FRAME: dict[str, Any] = {"fill": False, "color": "0.7", "linewidth": 0.5, "clip_on": False}
 
 
 def weights(
@@ -100,7 +101,7 @@ def _draw_images(ax: Axes | None, images: Array, labels: list[str]) -> Axes:
     for place, (image, label) in enumerate(zip(images, labels, strict=True)):
         top, left = place // across * (height + above) + above, place % across * (width + beside)
         mosaic[top : top + height, left : left + width] = image
-        ax.add_patch(Rectangle((left, top), width, height, fill=False, color="0.7", linewidth=0.5))
+        ax.add_patch(Rectangle((left, top), width, height, **_FRAME))
         ax.text(left + width / 2, top, label, ha="center", va="bottom", size=8, **style.LITERAL)
     _paint(ax, mosaic, extent=(0, mosaic.shape[1], len(mosaic), 0))
     ax.set(xticks=[], yticks=[])
