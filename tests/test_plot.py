@@ -175,6 +175,8 @@ class TestHistory:
         assert plot.history(table[0], ax=ax).lines[0].get_ydata().tolist() == table[0].loss_curve_
         with pytest.raises(nnc.InputTypeError, match=r"what Network\.fit returned"):
             plot.history(XNOR)
+        with pytest.raises(nnc.InputError, match="not fitted"):
+            plot.history(nnc.MLPRegressor())
         with pytest.raises(nnc.InputError, match="empty"):
             plot.history(nnc.History())
 
@@ -294,6 +296,11 @@ class TestDecisionBoundary:
     def test_any_kind_of_rows(self, ax, wrap, convert):
         plot.decision_boundary(wrap(XNOR), convert(POINTS), ax=ax)
         np.testing.assert_array_equal(dots(ax)[0], POINTS)
+
+    def test_an_output_that_overflows_is_off_the_scale(self, ax):
+        net = nnc.Network.from_weights([[[900, 0, 0]]], [[0]], output="exp")
+        plot.decision_boundary(net, data(inputs=3)[0], np.linspace(0, 9, 50), ax=ax)
+        assert ax.collections[0].get_paths()[-1].contains_point((1, 0))
 
     def test_one_row(self, ax):
         plot.decision_boundary(random_network(), np.ones((1, 4)), [2], ax=ax)

@@ -21,6 +21,7 @@ from nnc.tables.targets import read_labels, read_values
 _MOST_ROWS = 2000
 _MOST_CELLS = 2**22
 _TINY = 1e-300
+_HUGE = 1e150  # stands in for an exp that overflows, and can still be squared
 
 
 class Answers(NamedTuple):
@@ -106,7 +107,8 @@ class Question:
             model.predict(rows) if isinstance(model, Network) else model._ensemble.predict(rows)
         )
         if not self.labels:
-            return Answers(outputs[:, self.output].astype(np.float64), np.zeros(len(rows)))
+            values = np.clip(outputs[:, self.output].astype(np.float64), -_HUGE, _HUGE)
+            return Answers(values, np.zeros(len(rows)))
         if len(self.labels) == 2 and outputs.shape[1] == 1:
             outputs = np.column_stack([np.nextafter(1 - outputs, 0), outputs])  # ½ is class 1
         return Answers(outputs.argmax(axis=1), _leads(np.log(np.maximum(outputs, _TINY))))

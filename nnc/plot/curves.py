@@ -15,7 +15,7 @@ from nnc.history import History
 from nnc.losses import Loss
 from nnc.network import Network
 from nnc.plot import style
-from nnc.plot.subject import lengths, unwrap
+from nnc.plot.subject import lengths, require_fitted, unwrap
 from nnc.verification.cases import cases_of
 
 _LEADS, _FOLLOWS = "nnc-first-line", "nnc-other-line"  # the ids of a series' lines
@@ -61,6 +61,7 @@ def _losses(source: Any) -> tuple[list[float], list[float]]:
     elif hasattr(source, "loss_curve_"):
         loss, validation = source.loss_curve_, getattr(source, "validation_loss_curve_", None) or []
     else:
+        require_fitted(source)
         raise InputTypeError(
             f"this {type(source).__name__} holds no history; pass what Network.fit returned, "
             "or a fitted estimator"
