@@ -1,11 +1,13 @@
 """Builds the extension. Everything else about the package is in pyproject.toml."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.command.build_py import build_py
 
 # Only the kernels' own fused multiply-adds may fuse, so that the bits follow from the source.
 UNIX_FLAGS = [
@@ -29,6 +31,17 @@ class BuildExtension(build_ext):
         super().build_extension(ext)
 
 
+class BuildPackage(build_py):
+    """Puts the C library's sources in the package, for `get_sources` and `export_c`."""
+
+    def run(self) -> None:
+        super().run()
+        copy = Path(self.build_lib, "nnc", "csrc")
+        shutil.rmtree(copy, ignore_errors=True)  # a file that has since gone would be compiled
+        if not self.editable_mode:
+            shutil.copytree("csrc", copy)
+
+
 def library_files(pattern: str) -> list[str]:
     return sorted(path.as_posix() for path in Path("csrc").rglob(pattern))
 
@@ -47,6 +60,6 @@ native = Extension(
 
 setup(
     ext_modules=cythonize([native], build_dir="build/cython"),
-    cmdclass={"build_ext": BuildExtension},
+    cmdclass={"build_ext": BuildExtension, "build_py": BuildPackage},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

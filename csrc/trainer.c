@@ -10,8 +10,7 @@ struct nnc_trainer {
     nnc_objective objective;
     nnc_optimizer optimizer;
     nnc_learner learner;
-    void *
-        spare; /* gets the new parameters, and changes places with the model's if they are finite */
+    void *spare; /* gets the new parameters, and takes the model's place if they are finite */
 };
 
 static bool within(double x, double low, double high) { return x >= low && x < high; }
@@ -41,8 +40,11 @@ static bool is_valid(const nnc_optimizer *o) {
 
 nnc_status nnc_trainer_create(nnc_model *model, const nnc_objective *objective,
                               const nnc_optimizer *optimizer, nnc_trainer **result) {
-    if (!model || !objective || !optimizer || !result) return NNC_INVALID_ARGUMENT;
+    if (!result) return NNC_INVALID_ARGUMENT;
     *result = NULL;
+    if (!model || !objective || !optimizer) return NNC_INVALID_ARGUMENT;
+    if (model->table.task != NNC_NETWORK || model->layout->stage.inputs)
+        return NNC_INVALID_ARGUMENT;
     if (!suits(objective, nnc_last_layer(model->layout)->activation) || !is_valid(optimizer))
         return NNC_INVALID_ARGUMENT;
     nnc_trainer *trainer = nnc_allocate(sizeof *trainer, true);

@@ -7,6 +7,7 @@ from nnc.backend import __version__, info, set_num_threads
 from nnc.errors import (
     DivergenceError,
     FallbackWarning,
+    FileFormatError,
     InputError,
     InputTypeError,
     NumericOverflowError,
@@ -14,8 +15,9 @@ from nnc.errors import (
 )
 from nnc.history import History
 from nnc.losses import Huber, Quantile
-from nnc.network import Forward, Gradients, Network
+from nnc.network import Network
 from nnc.optimizers import LBFGS, SGD, Adam
+from nnc.results import Forward, Gradients
 from nnc.schedules import (
     CosineDecay,
     ExponentialDecay,
@@ -36,7 +38,9 @@ if TYPE_CHECKING:
         from_sklearn,
         from_torch,
     )
+    from nnc.loading import load
     from nnc.model import Model
+    from nnc.sources import get_include, get_sources
     from nnc.tables.errors import TableError, TableWarning
     from nnc.verification import Report, check_gradients, verify
 
@@ -53,6 +57,9 @@ _LAZY = {
     "from_onnx": "nnc.interop.importers",
     "from_sklearn": "nnc.interop.importers",
     "from_torch": "nnc.interop.importers",
+    "load": "nnc.loading",
+    "get_include": "nnc.sources",
+    "get_sources": "nnc.sources",
     "Report": "nnc.verification",
     "check_gradients": "nnc.verification",
     "verify": "nnc.verification",
@@ -66,6 +73,7 @@ __all__ = [
     "DivergenceError",
     "ExponentialDecay",
     "FallbackWarning",
+    "FileFormatError",
     "Forward",
     "Gradients",
     "History",
@@ -94,7 +102,10 @@ __all__ = [
     "from_onnx",
     "from_sklearn",
     "from_torch",
+    "get_include",
+    "get_sources",
     "info",
+    "load",
     "plot",
     "set_num_threads",
     "verify",

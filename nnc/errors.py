@@ -23,3 +23,7 @@ class DivergenceError(ValueError, FloatingPointError):
 
 class FallbackWarning(RuntimeWarning):
     """The C extension did not load, so the slow reference engine runs in its place."""
+
+
+class FileFormatError(ValueError):
+    """A file is damaged, cut short, not a model's, or of a newer format version."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from nnc.tables.encoding import Encoder
 from nnc.tables.sources import Table, is_pandas, open_table
 from nnc.tables.targets import Target, read_labels, read_values
 from nnc.training import Learner
+
+if TYPE_CHECKING:
+    from nnc.storage import FilePath
 
 
 def _is_one_value(value: object) -> bool:
@@ -189,6 +192,12 @@ class Model:
     def encode(self, X: Any) -> Array:
         """Return X as the engines read it, before scaling: a float64 for each of `columns`."""
         return self._map(X, lambda rows: np.array(rows, np.float64), dense=True)
+
+    def save(self, path: FilePath) -> None:
+        """Write a file for `nnc.load` and the C library. An older one survives any failure."""
+        from nnc.saving.models import Parts, save_parts
+
+        save_parts(Parts(self.columns, self.target, self.architecture, self.members), path)
 
     def verification_cases(
         self, X: Any, y: Any = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 import numpy as np
 
@@ -25,34 +25,16 @@ from nnc.examples import as_examples
 from nnc.history import Callback, History
 from nnc.losses import Loss, objective_for
 from nnc.optimizers import Optimizer
+from nnc.results import Forward, Gradients
 from nnc.training import Learner
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
 
+    from nnc.storage import FilePath
+
 # Under the other outputs the largest z wins too, and z tells apart outputs that round to a tie.
 _NOT_INCREASING = ("relu", "gelu", "silu")
-
-
-class Forward(NamedTuple):
-    """Each layer's weighted sums and activations. Layer 0 is the input, so `z[0]` is None."""
-
-    z: list[Any]
-    a: list[Array]
-
-
-class Gradients(NamedTuple):
-    """A loss with its derivatives by the weights and by the biases.
-
-    `deltas[l]` and `inputs` are the derivatives of each row's own loss, without its weight or the
-    penalty, by `z[l]` and by the inputs. `deltas[0]` is None, and so are both without `per_row`.
-    """
-
-    loss: float
-    weights: list[Array]
-    biases: list[Array]
-    deltas: Any
-    inputs: Any
 
 
 class Network:
@@ -478,6 +460,15 @@ class Network:
             engine_of(resolve(backend))
             state["backend"] = backend
         return self.from_learner(Learner.from_state(state))
+
+    def save(self, path: FilePath, *, training_state: bool = True) -> None:
+        """Write a file for `nnc.load` and the C library. An older one survives any failure.
+
+        The training state is the optimiser, its moments, the dropout and the random stream.
+        """
+        from nnc.saving.networks import save_learner
+
+        save_learner(self._learner, path, training_state)
 
     def __getstate__(self) -> dict[str, Any]:
         own = ("_learner", "_architecture", "_width", "_default_objective")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -23,6 +23,9 @@ from nnc.fitting.threads import at_most
 from nnc.model import Model
 from nnc.tables.dataset import Dataset
 from nnc.tables.sources import open_table
+
+if TYPE_CHECKING:
+    from nnc.storage import FilePath
 
 _OUTPUT_NAMES = {ours: theirs for theirs, ours in parameters.ACTIVATION_NAMES.items()}
 
@@ -201,6 +204,11 @@ class BaseMLP(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """Return a label or a value for each row; with several outputs, a column for each."""
         return self._apply("predict", X)
+
+    def save(self, path: FilePath) -> None:
+        """Save `model_`, which `nnc.load` returns. To go on training, pickle the estimator."""
+        check_is_fitted(self, "model_")
+        self.model_.save(path)
 
     @property
     def coefs_(self) -> tuple[Array, ...]:

@@ -1,0 +1,16 @@
+/* From a classifier's mean outputs to a probability for each label. Also valid C++. */
+
+/* A sigmoid rounds to 1 long before the other label is impossible, so it is held just below. */
+static void both_probabilities(double second, size_t element_size, double *both) {
+    const double nearly_one = 1 - 1 / (double)((uint64_t)1 << (element_size == 4 ? 24 : 53));
+    both[1] = second < nearly_one ? second : nearly_one;
+    both[0] = 1 - both[1];
+}
+
+/* Divides the values by their total, and returns that. */
+static double normalise(double *values, size_t count) {
+    double total = 0;
+    for (size_t i = 0; i < count; i++) total += values[i];
+    for (size_t i = 0; i < count; i++) values[i] /= total;
+    return total;
+}
