@@ -114,9 +114,14 @@ def aligned(array: Array) -> Array:
 
 
 @cache
-def _fashion(name: str, header: int) -> Array:
-    data = gzip.decompress((FASHION / f"train-{name}-ubyte.gz").read_bytes())
-    return np.frombuffer(data, np.uint8, offset=header)
+def fashion_mnist(part: Literal["train", "t10k"]) -> tuple[Array, Array]:
+    """Return the pixels and the labels, as bytes."""
+
+    def read(name: str, header: int) -> Array:
+        data = gzip.decompress((FASHION / f"{part}-{name}-ubyte.gz").read_bytes())
+        return np.frombuffer(data, np.uint8, offset=header)
+
+    return read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8)
 
 
 def _targets(case: Case, X: Array, rng: np.random.Generator) -> Array:
@@ -143,8 +148,8 @@ def make_problem(case: Case) -> Problem:
         for a, b in pairwise(case.sizes)
     ]
     if case.fashion:
-        X = _fashion("images-idx3", 16).reshape(-1, 784)[: case.rows].astype(case.dtype) / 255
-        y = _fashion("labels-idx1", 8)[: case.rows].astype(np.int64)
+        pixels, labels = (array[: case.rows] for array in fashion_mnist("train"))
+        X, y = pixels.astype(case.dtype) / 255, labels.astype(np.int64)
     else:
         X = rng.standard_normal((case.rows, case.sizes[0]), np.dtype(case.dtype))
         y = _targets(case, X, rng)

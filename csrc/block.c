@@ -208,6 +208,14 @@ static bool sum_gradient(void *context, size_t index, size_t thread) {
         if (!part.rows.count || !part.columns.count) continue;
         finite &= layout->kernels->gradient(&job, &part, &member.first);
     }
+    if (!layout->stage.learned_count) return finite;
+    const nnc_gradient job = {.input = workspace->columns,
+                              .deltas = nnc_deltas(workspace, 0),
+                              .rows = k->positions.count,
+                              .update = k->update};
+    const nnc_range columns =
+        nnc_share_of((nnc_range){0, layout->stage.columns}, 1, team->crew.threads, index);
+    finite &= layout->kernels->stage_gradient(&layout->stage, k->sweep.parameters, &job, columns);
     return finite;
 }
 
@@ -244,7 +252,7 @@ bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range posit
                   .dropout = batch->dropout},
         .positions = positions,
         .weighted = batch->examples->weights.data,
-        .lowest_delta = update ? 1 : layout->layer_count,
+        .lowest_delta = update ? !layout->stage.learned_count : layout->layer_count,
         .update = update,
     };
     k.sweep.dropout.first_position = positions.first - batch->positions.first;

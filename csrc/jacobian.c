@@ -51,6 +51,9 @@ nnc_matrix nnc_push_seeds(const nnc_sweep *sweep, const nnc_tangents *tangents, 
             .layer = layer,
             .parameters = sweep->parameters,
             .backward = reverse,
+            /* One row is the usual case, and so few seeds would not repay transposing the weights.
+             */
+            .few_rows = tangents->seeds <= 2,
             .input = values,
             .output = buffer_for(layout, tangents, reached),
             .repeat = seeds.count,

@@ -1,9 +1,12 @@
 #include "layout.h"
 
+#include <string.h>
+
 #include "cpu.h"
 
 static size_t input_width(const nnc_input *input) {
-    return input->categories ? input->categories : 1 + (size_t)input->flags_missing;
+    return input->categories ? input->categories
+                             : 1 + (size_t)input->embedded * NNC_MIXTURES + input->flags_missing;
 }
 
 static nnc_status check(const nnc_architecture *a) {
@@ -24,7 +27,9 @@ static nnc_status check(const nnc_architecture *a) {
         uint64_t width = 0;
         for (size_t j = 0; j < a->columns; j++) {
             if (a->inputs[j].categories > NNC_MAX_UNITS) return NNC_TOO_LARGE;
+            if (a->inputs[j].categories && a->inputs[j].embedded) return NNC_INVALID_ARGUMENT;
             width += input_width(&a->inputs[j]);
+            parameters += a->inputs[j].embedded ? NNC_EMBEDDING_SIZE : 0;
         }
         if (width != a->sizes[0]) return NNC_INVALID_ARGUMENT;
     }
@@ -47,13 +52,21 @@ static bool is_narrow(const nnc_kernels *kernels, size_t inputs, size_t outputs)
     return outputs * (2 * nnc_divide_up(inputs, kernels->lanes) + 5) < along_outputs;
 }
 
-static void place_inputs(nnc_stage *stage, const nnc_input *inputs) {
-    for (size_t j = stage->columns, place = stage->width, run = 0; j-- > 0;) {
-        nnc_input *input = &stage->inputs[j];
-        *input = inputs[j];
-        input->place = place -= input_width(input);
-        input->run = run = input->categories || input->flags_missing ? 0 : run + 1;
+/* The embeddings follow the layers. */
+static void place_inputs(nnc_layout *layout, const nnc_input *given, nnc_input *inputs) {
+    nnc_stage *stage = &layout->stage;
+    stage->inputs = inputs;
+    stage->learned = layout->parameter_bytes / layout->kernels->element_size;
+    for (size_t j = 0, place = 0; j < stage->columns; place += input_width(&given[j++])) {
+        inputs[j] = given[j];
+        inputs[j].place = place, inputs[j].learned = stage->learned + stage->learned_count;
+        if (given[j].embedded) stage->learned_count += NNC_EMBEDDING_SIZE;
     }
+    for (size_t j = stage->columns, run = 0; j-- > 0;)
+        inputs[j].run = run = input_width(&inputs[j]) > 1 || inputs[j].categories ? 0 : run + 1;
+    layout->parameter_count += stage->learned_count;
+    layout->parameter_bytes += stage->learned_count * layout->kernels->element_size;
+    layout->row_cost += 6 * stage->learned_count / layout->kernels->lanes;
 }
 
 static void place_layers(nnc_layout *layout, const nnc_architecture *a) {
@@ -70,6 +83,7 @@ static void place_layers(nnc_layout *layout, const nnc_architecture *a) {
         const bool in_panels = !layer->narrow && columns > panel;
         layer->stride = in_panels ? panel : stride_for(kernels, columns);
         layer->panel_stride = in_panels ? stored.rows.count * panel : panel;
+        layout->parameter_count += (layer->inputs + 1) * layer->outputs;
         layer->weights = used;
         used += stored.rows.count * (in_panels ? nnc_round_up(columns, panel) : layer->stride);
         layer->biases = nnc_round_up(used, line);
@@ -108,11 +122,9 @@ nnc_status nnc_layout_create(const nnc_architecture *a, nnc_type type, size_t ra
     layout->slots = (nnc_slot *)(layout->layers + a->layer_count);
     layout->stage =
         (nnc_stage){.columns = a->inputs ? a->columns : a->sizes[0], .width = a->sizes[0]};
-    if (a->inputs) {
-        layout->stage.inputs = (nnc_input *)(layout->slots + a->layer_count + 1);
-        place_inputs(&layout->stage, a->inputs);
-    }
     place_layers(layout, a);
+    if (a->inputs)
+        place_inputs(layout, a->inputs, (nnc_input *)(layout->slots + a->layer_count + 1));
     *result = layout;
     return NNC_OK;
 }
@@ -185,6 +197,9 @@ static void move_all(const nnc_layout *layout, bool importing, const void *flat,
         nnc_each_piece(layout, l, nnc_weights_of(layer), move_piece, &t);
         flat = nnc_element_at(layout, t.biases, layer->outputs);
     }
+    void *learned = nnc_element_at(layout, parameters, layout->stage.learned);
+    memcpy(importing ? learned : (void *)flat, importing ? flat : learned,
+           layout->stage.learned_count * layout->kernels->element_size);
 }
 
 void nnc_import(const nnc_layout *layout, const void *flat, void *parameters) {

@@ -22,7 +22,8 @@ typedef struct {
     size_t row_width; /* of all the slots together */
     size_t widest;    /* the largest stride among them */
     size_t parameter_bytes;
-    size_t row_cost; /* of a forward pass, roughly, in vector operations */
+    size_t parameter_count; /* the length of the flat vector */
+    size_t row_cost;        /* of a forward pass, roughly, in vector operations */
 } nnc_layout;
 
 typedef struct {
@@ -59,6 +60,13 @@ static inline nnc_block nnc_weights_of(const nnc_layer *layer) {
     return layer->narrow ? (nnc_block){outputs, inputs} : (nnc_block){inputs, outputs};
 }
 
+/* Like biases, embeddings never decay. */
+static inline nnc_piece nnc_embeddings_of(const nnc_layout *layout) {
+    const size_t lanes = layout->kernels->lanes;
+    return (nnc_piece){layout->stage.learned, layout->stage.learned_count / lanes, lanes, lanes,
+                       true};
+}
+
 typedef bool (*nnc_visitor)(void *context, const nnc_layer *layer, size_t column, nnc_piece piece);
 
 /* Visits a block of a layer's stored weights panel by panel, with the biases that go with it. Says
@@ -70,8 +78,8 @@ bool nnc_each_piece(const nnc_layout *layout, size_t index, nnc_block weights, n
 void nnc_import_layer(const nnc_layout *layout, size_t index, const void *weights,
                       const void *biases, void *parameters);
 
-/* Between parameters and the flat vector: each layer's weights and then its biases. Moments and
- * gradients convert in the same way. */
+/* Between parameters and the flat vector: each layer's weights and then its biases, and last the
+ * embeddings. Moments and gradients convert in the same way. */
 void nnc_import(const nnc_layout *layout, const void *flat, void *parameters);
 void nnc_export(const nnc_layout *layout, const void *parameters, void *flat);
 

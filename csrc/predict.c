@@ -60,7 +60,8 @@ static double value_at(const nnc_layout *layout, nnc_matrix matrix, size_t row, 
 
 static void write_layer(const nnc_workspace *workspace, size_t layer, nnc_range tile, void *to) {
     const nnc_kernels *kernels = workspace->layout->kernels;
-    size_t units = workspace->layout->layers[layer - 1].outputs;
+    const nnc_layer *layers = workspace->layout->layers;
+    const size_t units = layer ? layers[layer - 1].outputs : layers->inputs;
     if (!to) return;
     kernels->write_rows(nnc_activations(workspace, layer), tile.count, units,
                         nnc_from_row(kernels, (nnc_matrix){to, units}, tile.first));
@@ -94,7 +95,7 @@ static void write_derivatives(const nnc_query *query, const station *s, size_t m
         return;
     }
     if (layout->stage.inputs) {
-        kernels->contract(&layout->stage,
+        kernels->contract(&layout->stage, p->parameters[member],
                           nnc_from_row(kernels, s->workspace.columns, tile_row).data, reached,
                           seeds.count, s->by_columns);
         reached = s->by_columns;
@@ -154,6 +155,7 @@ static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
     for (size_t member = 0; member < p->members; member++) {
         nnc_sweep sweep = {.workspace = workspace, .parameters = p->parameters[member]};
         nnc_expand(&sweep, rows);
+        write_layer(workspace, 0, tile, query->inputs);
         if (!(query->scores ? trace(query, s, &sweep, tile)
                             : nnc_forward_sweep(&sweep, (nnc_range){0, depth}, rows, &s->crew)))
             return false;
@@ -221,8 +223,8 @@ static bool answer_one_row(const nnc_query *query, void *scratch) {
 }
 
 static bool is_one_plain_row(const nnc_query *query) {
-    return query->rows == 1 && !query->jacobian && !query->scores && !query->source.scaling &&
-           !query->predictor->layout->stage.inputs;
+    return query->rows == 1 && !query->inputs && !query->jacobian && !query->scores &&
+           !query->source.scaling && !query->predictor->layout->stage.inputs;
 }
 
 nnc_status nnc_answer(const nnc_query *query, void *scratch) {

@@ -18,6 +18,7 @@ typedef struct {
     nnc_source source;
     size_t rows;
     void *outputs;  /* [rows][outputs] */
+    void *inputs;   /* [rows][inputs]: what the first layer takes */
     void *jacobian; /* [rows][outputs][columns] */
     /* Of a network's layers, both or neither: [layer][rows][units], with NULL for any not wanted.
      */

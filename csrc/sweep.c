@@ -61,9 +61,10 @@ void nnc_expand(const nnc_sweep *sweep, nnc_range rows) {
     const nnc_workspace *workspace = sweep->workspace;
     const nnc_kernels *kernels = workspace->layout->kernels;
     if (!workspace->layout->stage.inputs) return;
-    kernels->expand(&workspace->layout->stage,
-                    nnc_from_row(kernels, workspace->columns, rows.first), rows.count,
-                    nnc_from_row(kernels, workspace->input, rows.first));
+    const nnc_matrix columns = nnc_from_row(kernels, workspace->columns, rows.first);
+    const nnc_matrix values = nnc_from_row(kernels, workspace->input, rows.first);
+    kernels->expand(&workspace->layout->stage, sweep->parameters, columns.data, columns.stride,
+                    rows.count, values.data, values.stride);
 }
 
 bool nnc_forward_block(const nnc_sweep *sweep, size_t index, nnc_block block,

@@ -96,6 +96,7 @@ static double squared_length(const nnc_layout *layout, const void *sums, const v
     measurement m = {layout->kernels, sums, parameters, terms, 0};
     for (size_t l = 0; l < layout->layer_count; l++)
         nnc_each_piece(layout, l, nnc_weights_of(&layout->layers[l]), measure_piece, &m);
+    measure_piece(&m, NULL, 0, nnc_embeddings_of(layout));
     return m.total;
 }
 
@@ -145,6 +146,8 @@ static bool update_share(void *context, size_t index, size_t thread) {
             part = nnc_block_share_of(u->layout->kernels, part, u->parts, index);
         finite &= nnc_each_piece(u->layout, l, part, update_piece, context);
     }
+    if (index + 1 == u->parts)
+        finite &= update_piece(context, NULL, 0, nnc_embeddings_of(u->layout));
     return (void)thread, finite;
 }
 

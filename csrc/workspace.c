@@ -50,6 +50,54 @@ static bool read_scaled(const nnc_kernels *kernels, const nnc_kernels *float64,
     return finite;
 }
 
+/* Scales a sparse row's stored values, and writes each over the scaled zero in its column. */
+static bool scatter_scaled(const nnc_layout *layout, const nnc_source *source, ptrdiff_t row,
+                           void *to) {
+    enum { AT_ONCE = 64 };
+    const nnc_rows *rows = &source->rows;
+    double values[AT_ONCE], centre[AT_ONCE], factor[AT_ONCE], soft_clip[AT_ONCE];
+    for (int64_t first = rows->starts[row]; first < rows->starts[row + 1]; first += AT_ONCE) {
+        const size_t count = nnc_min((size_t)(rows->starts[row + 1] - first), AT_ONCE);
+        size_t columns[AT_ONCE];
+        for (size_t k = 0; k < count; k++) {
+            const size_t j = columns[k] =
+                nnc_min((uint32_t)rows->positions[first + (int64_t)k], rows->columns - 1);
+            centre[k] = source->scaling->centre[j], factor[k] = source->scaling->inverse_scale[j];
+            soft_clip[k] = source->scaling->soft_clip[j];
+        }
+        const nnc_rows stored =
+            nnc_rows_at(rows->data + first * rows->column_stride, rows->element, count, count);
+        layout->float64->read_rows(&stored, (nnc_selection){NULL, 0, 1}, (nnc_matrix){values, 0});
+        if (!layout->float64->scale(&(nnc_scaling){centre, factor, soft_clip},
+                                    (nnc_matrix){values, 0}, 1, count, NULL))
+            return false;
+        for (size_t k = 0; k < count; k++) {
+            if (layout->kernels->type == NNC_FLOAT32)
+                ((float *)to)[columns[k]] = (float)values[k];
+            else
+                ((double *)to)[columns[k]] = values[k];
+        }
+    }
+    return true;
+}
+
+/* Scales one row of zeros, and starts every row as a copy of that. */
+static bool read_sparse_scaled(const nnc_layout *layout, const nnc_source *source,
+                               nnc_selection selection, nnc_matrix unscaled, nnc_matrix to) {
+    static const int64_t no_values[2];
+    const nnc_kernels *kernels = layout->kernels;
+    nnc_source zeros = *source;
+    zeros.rows.starts = no_values;
+    bool finite = read_scaled(kernels, layout->float64, &zeros, (nnc_selection){NULL, 0, 1},
+                              unscaled, NULL, to);
+    for (size_t i = selection.count; i-- > 0;) {
+        const nnc_matrix row = nnc_from_row(kernels, to, i);
+        if (i) kernels->write_rows(to, 1, nnc_padded(kernels, source->rows.columns), row);
+        finite &= scatter_scaled(layout, source, nnc_selected(selection, i), row.data);
+    }
+    return finite;
+}
+
 bool nnc_load_rows(const nnc_workspace *workspace, const nnc_source *source,
                    nnc_selection selection, size_t first) {
     const nnc_layout *layout = workspace->layout;
@@ -59,8 +107,10 @@ bool nnc_load_rows(const nnc_workspace *workspace, const nnc_source *source,
         return true;
     }
     double *slopes = workspace->scale_slopes;
-    return read_scaled(layout->kernels, layout->float64, source, selection,
-                       nnc_from_row(layout->float64, workspace->unscaled, first),
+    const nnc_matrix unscaled = nnc_from_row(layout->float64, workspace->unscaled, first);
+    if (source->rows.starts && !slopes)
+        return read_sparse_scaled(layout, source, selection, unscaled, to);
+    return read_scaled(layout->kernels, layout->float64, source, selection, unscaled,
                        slopes ? slopes + first * workspace->unscaled.stride : NULL, to);
 }
 

@@ -30,7 +30,7 @@ cdef extern from "train.h" nogil:
 
     ctypedef struct nnc_input:
         size_t categories
-        c_bool flags_missing
+        c_bool flags_missing, embedded
 
     ctypedef struct nnc_architecture:
         size_t layer_count
@@ -142,6 +142,7 @@ cdef extern from "predict.h" nogil:
         nnc_source source
         size_t rows
         void *outputs
+        void *inputs
         void *jacobian
         void **scores
         void **activations

@@ -101,6 +101,7 @@ cdef class Layout:
             for j, column in enumerate(architecture.inputs):
                 inputs[j].categories = column.categories
                 inputs[j].flags_missing = column.flags_missing
+                inputs[j].embedded = column.embedded
         cdef nnc_architecture c = nnc_architecture(
             len(activations), <size_t *>address(sizes), <nnc_activation *>address(activations),
             inputs, self.columns)
@@ -139,7 +140,8 @@ cdef class Predictor:
         if self.layout is None:
             raise ValueError("the engine's object was not initialised")
         query.predictor, query.source.scaling = &self.c, self.scaling
-        query.outputs, query.jacobian, query.scores, query.activations = NULL, NULL, NULL, NULL
+        query.outputs, query.inputs, query.jacobian = NULL, NULL, NULL
+        query.scores, query.activations = NULL, NULL
         query.rows = describe_rows(X, self.layout.columns, &query.source.rows)
         return 0
 
@@ -211,6 +213,14 @@ cdef class Parameters(Predictor):
 
     def values(self):
         return self.layout.exported(self.data)
+
+    def inputs(self, X):
+        cdef nnc_query query
+        self.begin(X, &query)
+        a = empty(2, 0, query.rows, self.layout.architecture.sizes[0], self.result_type)
+        query.inputs = address(a)
+        self.answer(&query)
+        return a
 
     def scores(self, X):
         cdef nnc_query query

@@ -4,7 +4,7 @@
 arguments; the layers above check the user's input and word the errors.
 
 Parameters, gradients and moments cross this boundary as one flat vector: for each layer its
-weights, `(fan_out, fan_in)` row by row, then its biases; and last, what the input stage learns.
+weights, `(fan_out, fan_in)` row by row, then its biases; and last, the embeddings.
 """
 
 from __future__ import annotations
@@ -41,20 +41,29 @@ class UnreadableError(TypeError):
     """`Parameters.predict` was handed something other than rows that it can read in place."""
 
 
+WAVES, MIXTURES, WAVE_GAIN = 16, 3, 4
+
+
 class Input(NamedTuple):
     """How the input stage turns one column into values for the first dense layer.
 
-    A number gives itself, or 0 if it is NaN; and then, with `flags_missing`, whether it was NaN.
     A category arrives as its index and gives a one-hot vector, which is all zeros for NaN.
+    A number gives x, which is itself or 0 for NaN; then its embedding, if it has one; and then,
+    with `flags_missing`, whether it was NaN.
+
+    The embedding is `MIXTURES` weighted sums of `WAVES` cosines of
+    `2π (WAVE_GAIN · frequency · x + phase)`. It learns the frequencies, the phases and each sum's
+    weights, and none of them decays. The gain makes the frequencies learn faster than the rest.
     """
 
     categories: int = 0  # 0 for a number
     flags_missing: bool = False
+    embedded: bool = False
 
     @property
     def width(self) -> int:
         """How many values the column becomes."""
-        return self.categories or 1 + self.flags_missing
+        return self.categories or 1 + MIXTURES * self.embedded + self.flags_missing
 
 
 class Architecture(NamedTuple):
@@ -73,7 +82,17 @@ class Architecture(NamedTuple):
     @property
     def parameter_count(self) -> int:
         """The length of the flat vector."""
-        return sum((a + 1) * b for a, b in zip(self.sizes, self.sizes[1:], strict=False))
+        layers = sum((a + 1) * b for a, b in zip(self.sizes, self.sizes[1:], strict=False))
+        return layers + self._embedded_columns * (2 + MIXTURES) * WAVES
+
+    @property
+    def _embedded_columns(self) -> int:
+        return sum(column.embedded for column in self.inputs or ())
+
+    def embeddings(self, values: Array) -> Array:
+        """Return a view of a flat vector's end: (embedded columns, 2 + MIXTURES, WAVES)."""
+        shape = (self._embedded_columns, 2 + MIXTURES, WAVES)
+        return values[len(values) - shape[0] * shape[1] * shape[2] :].reshape(shape)
 
     def split(self, values: Array) -> tuple[list[Array], list[Array]]:
         """Return views of the weights and of the biases in a flat vector."""
@@ -205,6 +224,9 @@ class Parameters(Protocol):
         None or a writable, aligned, C-contiguous array of the result's type and shape whose
         memory lies clear of `X`.
         """
+
+    def inputs(self, X: Rows) -> Array:
+        """Return a[0]: what the input stage makes of the rows."""
 
     def scores(self, X: Rows) -> Array:
         """Return the last layer's z."""

@@ -61,10 +61,13 @@ class Monitor:
         tolerance: float,
         callback: Callback | None,
         cancel: Event | None,
+        average: Callable[[Parameters], Parameters] | None,
     ) -> None:
         self.history = History()
-        self.best: Parameters | None = None  # kept only under validation with patience
-        self.needs_each_epoch = not (validation is None and patience is None and callback is None)
+        self.best: Parameters | None = None  # what the fit is to end with, if not the last
+        watchers = validation, patience, callback, average
+        self.needs_each_epoch = any(watcher is not None for watcher in watchers)
+        self._average = average
         self._objective, self._validation, self._callback = objective, validation, callback
         self._patience, self._tolerance, self._cancel = patience, tolerance, cancel
         self._lowest, self._stale_epochs = math.inf, 0
@@ -78,6 +81,9 @@ class Monitor:
     def end_epoch(self, parameters: Parameters, loss: float) -> None:
         """Record an epoch, and set `history.stopped_by` if it is to be the last."""
         history, watched = self.history, loss
+        if self._average is not None:
+            parameters = self._average(parameters)
+            self.best = parameters if self._validation is None else self.best
         if self._validation is not None:
             watched = parameters.loss(self._validation, self._objective._replace(l2=0.0))
             history.validation_loss.append(watched)

@@ -166,8 +166,9 @@ class Model:
         """Return the probability of each of `classes`."""
         task = self._classification_task()
         outputs = self._outputs(X)
-        if task == "binary":  # a sigmoid rounds to 1 long before the other class is impossible
+        if task != "multiclass":  # a sigmoid rounds to 1 long before the other class is impossible
             np.minimum(outputs, self._nearly_one, out=outputs)
+        if task == "binary":
             return np.concatenate((1 - outputs, outputs), -1)
         if task == "multiclass":  # rounding in float32 would upset those who check the sum
             outputs /= np.add.reduce(outputs, -1, keepdims=True)
@@ -186,8 +187,16 @@ class Model:
         The outputs are a regression's values, or `predict_proba`'s columns. The derivative by a
         date or a duration is per second, and by a category or a missing value it is 0.
         """
-        slopes = self._map(X, lambda rows: self._ensemble.jacobian(rows)[1])
-        return np.concatenate((-slopes, slopes), -2) if self.target.task == "binary" else slopes
+        return self._map(X, self._slopes)
+
+    def _slopes(self, rows: Rows) -> Array:
+        outputs, slopes = self._ensemble.jacobian(rows)
+        if self.target.task == "binary":
+            return np.concatenate((-slopes, slopes), -2)
+        if self.target.task == "multiclass" and self.architecture.activations[-1] == "sigmoid":
+            total = outputs.sum(-1, keepdims=True)[..., None]  # which `predict_proba` divides by
+            slopes = (slopes - outputs[..., None] / total * slopes.sum(-2, keepdims=True)) / total
+        return slopes
 
     def encode(self, X: Any) -> Array:
         """Return X as the engines read it, before scaling: a float64 for each of `columns`."""

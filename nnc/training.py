@@ -130,6 +130,7 @@ class Learner:
         verbose: bool | None = False,
         check_rows: Callable[[], None] | None = None,
         cancel: Event | None = None,
+        average: Callable[[Parameters], Parameters] | None = None,
     ) -> History:
         """Train, as `Network.fit` describes.
 
@@ -137,12 +138,13 @@ class Learner:
         `check_rows` raises `InputError` if `examples.X` holds a bad value. It is called only if
         that is cheap or the engine meets such a value, and then the fit is undone.
         `cancel` ends the fit after a chunk: it stands in for Ctrl-C, which only one thread hears.
+        What `average` makes of each epoch's parameters is validated, and kept, in their place.
         """
         epochs = options.whole("epochs", epochs, 0)
         shuffle = options.flag("shuffle", shuffle)
         patience = None if patience is None else options.whole("patience", patience)
         tolerance = options.real("tolerance", tolerance)
-        monitor = Monitor(objective, validation, patience, tolerance, callback, cancel)
+        monitor = Monitor(objective, validation, patience, tolerance, callback, cancel, average)
         history, progress = monitor.history, Progress(epochs, verbose)
         with self._lock:
             plan, rows = self._plan, examples.size

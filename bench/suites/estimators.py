@@ -1,7 +1,6 @@
 """Estimators on real tables: fit beside scikit-learn's pipeline, one row, and two million rows."""
 
 import ctypes
-import json
 import os
 import time
 import warnings
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import timing, workers
+from bench import tables, timing, workers
 from bench.options import CORES, Options
 from bench.report import Bytes, Ratio, Row, Seconds, Table, limited, on_threads, summary
 from bench.suites.large import _status
@@ -28,39 +27,11 @@ ROW_TABLES = ("adult", "california_housing", "spambase")
 LARGE_ROWS, LARGE_COLUMNS, SPARE_BYTES = 2_000_000, 50, 100e6
 
 
-def _index() -> dict[str, dict[str, Any]]:
-    path = Path(os.environ["NNC_TEST_DATA"], "tabular", "index.json")
-    return {entry["name"]: entry for entry in json.loads(path.read_text())}
-
-
 def _load(name: str) -> tuple[Any, Any, str]:
-    """Return X, y, and the name of the estimator's class."""
-    import pandas as pd  # type: ignore[import-untyped]
-
-    entry = _index()[name]
-    X = pd.read_csv(Path(os.environ["NNC_TEST_DATA"], "tabular", f"{name}.csv.gz"))
-    X = X.sample(frac=1, random_state=0, ignore_index=True)
-    y = X.pop(entry["target"])
-    return X, y, "MLPClassifier" if entry["task"] == "classification" else "MLPRegressor"
-
-
-def _pipeline(X: Any, estimator: str, settings: dict[str, Any]) -> Any:
-    """Return what scikit-learn needs to do the same job: impute, encode, and scale both sides."""
-    from sklearn import neural_network
-    from sklearn.compose import TransformedTargetRegressor, make_column_transformer
-    from sklearn.impute import SimpleImputer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
-    numbers = list(X.select_dtypes("number"))
-    encoding = make_column_transformer(
-        (make_pipeline(SimpleImputer(), StandardScaler()), numbers),
-        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-    )
-    network = getattr(neural_network, estimator)(**settings)
-    if estimator == "MLPRegressor":
-        network = TransformedTargetRegressor(network, transformer=StandardScaler())
-    return make_pipeline(encoding, network)
+    """Return shuffled X and y, and the name of the estimator's class."""
+    X, y, estimator = tables.read(name)
+    X = X.sample(frac=1, random_state=0)
+    return X.reset_index(drop=True), y[X.index].reset_index(drop=True), estimator
 
 
 def _fit(name: str, options: Options) -> tuple[Row, bool]:
@@ -73,7 +44,7 @@ def _fit(name: str, options: Options) -> tuple[Row, bool]:
     split = len(X) * 4 // 5
     models = {
         "nnc": getattr(nnc, estimator)(**settings),
-        "scikit-learn": _pipeline(X, estimator, settings),
+        "scikit-learn": tables.sklearn_pipeline(X, estimator, settings),
     }
     timers = {key: timing.timer(model.fit, X[:split], y[:split]) for key, model in models.items()}
     best = timing.race(timers, 2)
@@ -85,7 +56,7 @@ def _fit(name: str, options: Options) -> tuple[Row, bool]:
 
 
 def _fits(options: Options, threads: int) -> Table:
-    names = [name for name in _index() if options.wants_cell(name)]
+    names = [name for name in tables.index() if options.wants_cell(name)]
     results = [workers.shared(threads).submit(_fit, name, options).result() for name in names]
     rows = [row for row, _ in results]
     epochs = QUICK_EPOCHS if options.quick else SETTINGS["max_iter"]

@@ -20,6 +20,7 @@ static bool read_input(nnc_json entry, nnc_input *input) {
     for (nnc_json key = nnc_json_first(entry), value; key; key = nnc_json_next(value)) {
         value = nnc_json_next(key);
         if (!(nnc_json_equals(key, "categories") && nnc_json_size(value, &input->categories)) &&
+            !(nnc_json_equals(key, "embedded") && read_flag(value, &input->embedded)) &&
             !(nnc_json_equals(key, "flags_missing") && read_flag(value, &input->flags_missing)))
             return false;
     }
@@ -66,19 +67,12 @@ static nnc_status read_layout(nnc_json network, nnc_layout **layout) {
     return status == NNC_INVALID_ARGUMENT ? NNC_BAD_FILE : status;
 }
 
-static size_t flat_length(const nnc_layout *layout) {
-    size_t length = 0;
-    for (size_t l = 0; l < layout->layer_count; l++)
-        length += (layout->layers[l].inputs + 1) * layout->layers[l].outputs;
-    return length;
-}
-
 static nnc_status read_model(const nnc_container *file, nnc_model *model) {
     nnc_status status = read_layout(nnc_json_member(file->description, "network"), &model->layout);
     if (status != NNC_OK) return status;
     const nnc_layout *layout = model->layout;
     const bool has_table = nnc_json_member(file->description, "columns") != NULL;
-    const size_t length = flat_length(layout), bytes = layout->parameter_bytes;
+    const size_t length = layout->parameter_count, bytes = layout->parameter_bytes;
     size_t members;
     const void *flat =
         nnc_container_matrix(file, "parameters", layout->kernels->type, length, &members);

@@ -15,6 +15,7 @@
 #include "shuffle.h"
 #include "read.h"
 #include "stage.h"
+#include "stage_backward.h"
 
 const nnc_kernels KERNELS = {
     .isa = ISA_NAME,
@@ -26,6 +27,7 @@ const nnc_kernels KERNELS = {
     .scratch_sizes = scratch_sizes,
     .expand = expand,
     .contract = contract,
+    .stage_gradient = stage_gradient,
     .forward = forward,
     .propagate = propagate,
     .gradient = gradient,

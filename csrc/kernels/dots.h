@@ -1,16 +1,14 @@
 /* The product as dot products, for a transposed B. */
 
-/* Here both operands lie row after row. */
-INLINE void dots_tiles(const int x_rows, nnc_matrix x, nnc_matrix y, size_t y_rows, size_t depth,
+INLINE void dots_tiles(const int x_rows, nnc_matrix x, panels y, size_t y_rows, size_t depth,
                        nnc_matrix sums) {
     for (size_t j = 0; j < y_rows; j += 4)
-        dots_tile(x_rows, 4, (panels){x.data, x.stride, PANEL},
-                  (panels){at(y, j, 0), y.stride, PANEL}, y_rows - j, depth, at(sums, 0, j),
-                  sums.stride);
+        dots_tile(x_rows, 4, (panels){x.data, x.stride, PANEL}, panels_from(y, j, 0), y_rows - j,
+                  depth, at(sums, 0, j), sums.stride);
 }
 
 /* sums[i][j] = x[i] . y[j], written in whole fours. */
-static void dots(nnc_matrix x, size_t x_rows, nnc_matrix y, size_t y_rows, size_t depth,
+static void dots(nnc_matrix x, size_t x_rows, panels y, size_t y_rows, size_t depth,
                  nnc_matrix sums) {
     for (size_t i = 0; i < x_rows; i += DOT_ROWS) {
         nnc_matrix from = matrix_at(at(x, i, 0), x.stride);
@@ -42,15 +40,15 @@ static bool multiply_dots(const product *p, nnc_block block, const nnc_scratch *
         for (size_t i = block.rows.first; i < end_of(block.rows); i += DOT_STRIP_ROWS) {
             const nnc_range rows = {i, smaller(end_of(block.rows) - i, DOT_STRIP_ROWS)};
             const nnc_matrix a = matrix_at(p->a + i * p->a_row, p->a_row);
-            if (rows.count == 1 || b.panel_stride != PANEL) {
-                for (size_t row = 0; row < rows.count; row++)
-                    dots_of_row(at(a, row, 0), b, columns.count, p->depth, at(sums, row, 0));
-            } else if (rows.count >= 8 && columns.count <= 2 * LANES) {
+            if (rows.count == 1) {
+                dots_of_row(a.data, b, columns.count, p->depth, sums.data);
+            } else if (rows.count >= 8 && columns.count <= 2 * LANES && b.panel_stride == PANEL) {
                 nnc_matrix flipped = matrix_at(panel_in(scratch), DOT_STRIP_ROWS);
-                dots(matrix_at(b.data, b.stride), columns.count, a, rows.count, p->depth, flipped);
+                dots(matrix_at(b.data, b.stride), columns.count, (panels){a.data, a.stride, PANEL},
+                     rows.count, p->depth, flipped);
                 transpose(flipped, columns.count, rows.count, sums, true);
             } else {
-                dots(a, rows.count, matrix_at(b.data, b.stride), columns.count, p->depth, sums);
+                dots(a, rows.count, b, columns.count, p->depth, sums);
             }
             finite &= p->finish(p->job, &(strip){sums, {rows, columns}});
         }

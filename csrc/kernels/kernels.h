@@ -57,20 +57,6 @@ typedef struct {
     size_t panel, sums; /* in bytes */
 } nnc_scratch_sizes;
 
-/* How the input stage turns one column into values for the first layer. A number gives itself, or 0
- * if it is NaN, and may flag that in a second value. A category's index gives a one-hot vector. */
-typedef struct {
-    size_t categories; /* 0 for a number */
-    bool flags_missing;
-    size_t place; /* of its first value */
-    size_t run;   /* how many columns from here on are plain numbers */
-} nnc_input;
-
-typedef struct {
-    nnc_input *inputs; /* NULL if there is no stage */
-    size_t columns, width;
-} nnc_stage;
-
 typedef struct {
     uint64_t key;
     size_t first_position; /* in the batch, of the matrices' row 0 */
@@ -182,10 +168,16 @@ typedef struct nnc_kernels {
     /* The scratch for products with at most this many rows, columns and terms. */
     nnc_scratch_sizes (*scratch_sizes)(size_t rows, size_t columns, size_t depth);
 
-    void (*expand)(const nnc_stage *stage, nnc_matrix columns, size_t rows, nnc_matrix values);
+    void (*expand)(const nnc_stage *stage, const void *parameters, const void *columns,
+                   size_t columns_stride, size_t rows, void *values, size_t values_stride);
     /* Derivatives by the stage's values become derivatives by one row's columns. */
-    void (*contract)(const nnc_stage *stage, const void *row, nnc_matrix by_values, size_t count,
-                     nnc_matrix by_columns);
+    void (*contract)(const nnc_stage *stage, const void *parameters, const void *row,
+                     nnc_matrix by_values, size_t count, nnc_matrix by_columns);
+
+    /* For some columns' embeddings. The job's input is the columns, and its deltas are by the
+     * values. */
+    bool (*stage_gradient)(const nnc_stage *stage, const void *parameters, const nnc_gradient *job,
+                           nnc_range columns);
 
     /* See row.h. */
     const void *(*forward_row)(const nnc_layer *layers, size_t layer_count, const void *parameters,

@@ -139,7 +139,7 @@ static bool forward_lone_output(const nnc_forward *job, nnc_range rows,
         const size_t count = smaller(end_of(rows) - i, CHUNK_ROWS), vectors = vectors_in(count);
         vec_store(sums + (vectors - 1) * LANES, vec_splat(0));
         dots(matrix_at(parameters + layer->weights, 0), 1,
-             matrix_at(at(job->input, i, 0), job->input.stride), count, layer->inputs,
+             (panels){at(job->input, i, 0), job->input.stride, PANEL}, count, layer->inputs,
              matrix_at(sums, 0));
         const activation_strip s = {matrix_at(sums, LANES),
                                     bias,

@@ -22,6 +22,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
     network on standardised inputs. Early stopping watches the validation loss.
 
     `class_weight` is "balanced" or a dict from label to weight. `n_jobs` caps the threads.
+    `effort` multiplies the default recipe's time: 0.1 for a first look, 4 for the last per cent.
     Once fitted, `model_` is the `nnc.Model`, which predicts without scikit-learn.
     """
 
@@ -51,6 +52,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         epsilon: float | None = None,
         n_iter_no_change: float | None = None,
         max_fun: int = 15000,
+        effort: float = 1.0,
         n_jobs: int | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
     ) -> None:

@@ -13,7 +13,7 @@ from nnc import options
 from nnc.architecture import HIDDEN_ACTIVATIONS
 from nnc.errors import InputError
 from nnc.optimizers import LBFGS, SGD, Optimizer
-from nnc.recipe import Problem, Recipe, default_recipe, plain_recipe
+from nnc.recipe import Problem, Recipe, checked_effort, default_recipe, plain_recipe
 
 ACTIVATION_NAMES = {"identity": "linear", "logistic": "sigmoid"}  # scikit-learn's, and ours
 
@@ -63,6 +63,7 @@ _CHECKS: dict[str, Any] = {
     "epsilon": _positive,
     "n_iter_no_change": lambda name, n: n if n == math.inf else options.whole(name, n),
     "max_fun": options.whole,
+    "effort": checked_effort,
 }
 _RECIPE_FIELDS = {
     "hidden_layer_sizes": "hidden",
@@ -123,7 +124,13 @@ def _optimizer(given: Mapping[str, Any], recipe: Recipe) -> Optimizer:
 
 def recipe_for(given: Mapping[str, Any], problem: Problem) -> Recipe:
     """Return the recipe for a problem, in which whatever the user has set holds."""
-    recipe = (plain_recipe if is_plain(given) else default_recipe)(problem)
+    effort = given.get("effort", 1.0)
+    if effort != 1 and (is_plain(given) or problem.streaming):
+        raise InputError(
+            "effort shapes the default recipe. It has no meaning for partial_fit, or beside "
+            "hidden_layer_sizes or solver='lbfgs'; use max_iter there."
+        )
+    recipe = plain_recipe(problem) if is_plain(given) else default_recipe(problem, effort)
     recipe = replace(recipe, **_renamed(given, _RECIPE_FIELDS))
     optimizer = _optimizer(given, recipe)
     if isinstance(optimizer, LBFGS):
@@ -158,6 +165,8 @@ def recipe_for(given: Mapping[str, Any], problem: Problem) -> Recipe:
         recipe,
         optimizer=optimizer,
         schedule=schedule,
+        # At the other rates, training can be taken up again with the same result as if unbroken.
+        averaging=recipe.averaging if schedule == "cosine" else 0.0,
         validation_fraction=fraction,
         patience=patience,
         outlasts_plateau="n_iter_no_change" not in given,

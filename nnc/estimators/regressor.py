@@ -50,6 +50,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         epsilon: float | None = None,
         n_iter_no_change: float | None = None,
         max_fun: int = 15000,
+        effort: float = 1.0,
         n_jobs: int | None = None,
         loss: Loss = "squared_error",
     ) -> None:

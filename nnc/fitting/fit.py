@@ -16,13 +16,14 @@ import numpy as np
 from nnc import options
 from nnc.backend import engine_of
 from nnc.engine import Array, Examples, Objective
+from nnc.errors import InputError
 from nnc.fitting.baseline import Baseline, constant_scores, doubt_about
 from nnc.fitting.holdout import Holdout
 from nnc.fitting.member import Member, Observer
 from nnc.fitting.threads import at_most, run_all
 from nnc.losses import Loss, objective_for
 from nnc.model import Model
-from nnc.recipe import Problem, Recipe, default_recipe
+from nnc.recipe import Problem, Recipe, checked_effort, default_recipe
 from nnc.tables.columns import inputs_of
 from nnc.tables.dataset import (
     Dataset,
@@ -113,6 +114,8 @@ class Fitting:
             )
         self.goal, self.seed, self.streaming = goal, seed, streaming
         self.recipe = recipe = choose(Problem(data.size, columns, data.target, streaming))
+        if recipe.embeds:
+            columns = tuple(c._replace(embedded=True) if c.is_continuous else c for c in columns)
         self._scaling = goal.objective(data.target).loss, recipe.robust, recipe.soft_clip
         self.encoding: Encoding = learn_encoding(data, columns, *self._scaling)
         self.members: list[Member] = []
@@ -235,10 +238,18 @@ def fit_model(
     *,
     loss: Loss | None = None,
     sample_weight: Any = None,
-    recipe: Recipe | Callable[[Problem], Recipe] = default_recipe,
+    effort: float = 1.0,
+    recipe: Recipe | Callable[[Problem], Recipe] | None = None,
     seed: int | None = None,
 ) -> Model:
-    """Fit a model to a table, as the estimators do by default, but without scikit-learn."""
+    """Fit a model to a table, as the estimators do by default, but without scikit-learn.
+
+    `effort` multiplies the default recipe's time. A `recipe` of your own takes its place.
+    """
+    if recipe is None:
+        recipe = partial(default_recipe, effort=checked_effort("effort", effort))
+    elif effort != 1:
+        raise InputError("effort shapes the default recipe; give either it or a recipe.")
     classify = options.choice("task", task, ("classification", "regression")) == "classification"
     goal = Goal(classify, loss)
     data = goal.read(X, y, sample_weight)

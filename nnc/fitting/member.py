@@ -12,7 +12,8 @@ import numpy as np
 
 from nnc import random
 from nnc.architecture import describe, initial_values
-from nnc.engine import Architecture, Array, Examples, Input, Objective, Parameters
+from nnc.averaging import Average
+from nnc.engine import WAVE_GAIN, WAVES, Architecture, Array, Examples, Input, Objective, Parameters
 from nnc.history import History
 from nnc.optimizers import LBFGS, SGD, Adam
 from nnc.recipe import Recipe
@@ -24,6 +25,9 @@ from nnc.training import Learner
 Observer: TypeAlias = Callable[[Parameters, Examples | None, History], None]
 
 _SMALLEST_ADAPTIVE_RATE = 1e-6
+# Slow, faint waves, so that a network begins smooth and grows the detail that the data asks for.
+_FIRST_FREQUENCIES = 0.05, 1.0  # in turns for each unit of a scaled column
+_FIRST_MIXTURES = 0.1
 
 
 def _with_inputs(architecture: Architecture, inputs: tuple[Input, ...]) -> Architecture:
@@ -44,6 +48,14 @@ def _first_values(architecture: Architecture, seed: int) -> Array:
         key = random.stream(seed, random.Purpose.WEIGHTS, layer)
         draws = random.uniform(key, weights.size + np.arange(len(biases)))
         biases[:] = (2 * draws - 1) * math.sqrt(6 / sum(weights.shape))
+    embeddings = architecture.embeddings(values)
+    key = random.stream(seed, random.Purpose.WEIGHTS, len(linear))
+    draws = random.uniform(key, np.arange(embeddings.size)).reshape(embeddings.shape)
+    # One frequency from each of equal steps on a logarithmic scale, and any phase.
+    slowest, fastest = _FIRST_FREQUENCIES
+    places = (np.arange(WAVES) + draws[:, 0]) / WAVES
+    embeddings[:, 0] = slowest * (fastest / slowest) ** places / WAVE_GAIN
+    embeddings[:, 1], embeddings[:, 2:] = draws[:, 1], (2 * draws[:, 2:] - 1) * _FIRST_MIXTURES
     return values
 
 
@@ -118,11 +130,17 @@ class Member:
             examples.size if isinstance(optimizer, LBFGS) else min(recipe.batch_size, examples.size)
         )
 
+        average = None
+        if recipe.averaging:
+            average = Average(self.learner.engine, self.learner.architecture, recipe.averaging)
+
         def after_epoch(history: History) -> bool:
             self.history = history
             self.rows_seen += examples.size
             if observer is not None:
-                observer(self.learner.parameters, validation, history)
+                observer(
+                    (average and average.latest) or self.learner.parameters, validation, history
+                )
             if self._gives_up(history, recipe, bar):
                 return True
             if recipe.schedule in ("adaptive", "invscaling"):
@@ -141,6 +159,7 @@ class Member:
             patience=None if validation is None else recipe.epochs + 1,
             callback=after_epoch,
             cancel=cancel,
+            average=average,
         )
 
     def _optimizer(self, recipe: Recipe) -> SGD | Adam | LBFGS:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,10 @@ import numpy as np
 from nnc import options
 from nnc.arrays import numbers
 from nnc.backend import engine_of
-from nnc.engine import Array
+from nnc.engine import MIXTURES, Array
 from nnc.errors import InputError, InputTypeError
 from nnc.model import Model
 from nnc.network import Network
-from nnc.reference import input_stage
 from nnc.tables.columns import Column, scaling_of
 from nnc.tables.sources import is_sparse
 from nnc.training import Learner
@@ -70,6 +70,7 @@ def _input_names(columns: Iterable[Column]) -> Iterator[str]:
             yield from (f"{name} = {category}" for category in column.categories)
         else:
             yield name
+            yield from (f"{name}, wave {k}" for k in range(MIXTURES * column.embedded))
             if column.flags_missing:
                 yield f"{name} is missing"
 
@@ -106,7 +107,8 @@ class Layers:
             self.outputs = [str(label) for label in model.classes[-model.target.outputs :]]
         # No gradient ever reached these weights, which are still the random first ones.
         silent = [c.kind == "ignored" or (c.is_measured and not c.scale) for c in columns]
-        self.weights[0][:, (np.cumsum(widths) - widths)[silent]] = 0
+        for start, column in compress(zip(np.cumsum([0, *widths]), columns, strict=False), silent):
+            self.weights[0][:, start : start + 1 + MIXTURES * column.embedded] = 0
         self.notes.append("on the model's scaled inputs")
 
     def first_sums(self, encoded: Array) -> Array:
@@ -129,9 +131,8 @@ class Layers:
             return self.network.forward(x).a
         x = _one(model.encode(row))
         model.predict(row)  # words the error for a value that cannot be taken
-        scaled, stage = self._scaled(x[None]), model.architecture.inputs
-        first = scaled if stage is None else input_stage.forward(stage, scaled)
-        return [a[0] for a in (first, *self.network.learner.parameters.trace(scaled)[1])]
+        scaled, parameters = self._scaled(x[None]), self.network.learner.parameters
+        return [a[0] for a in (parameters.inputs(scaled), *parameters.trace(scaled)[1])]
 
 
 def _member_of(model: Model, member: int) -> Network:

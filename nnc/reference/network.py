@@ -37,6 +37,7 @@ class Parameters:
         self.architecture = architecture
         self._values = np.array(values, architecture.dtype)
         self.W, self.b = architecture.split(self._values)
+        self.embeddings = architecture.embeddings(self._values)
         self.g = dict(enumerate(architecture.activations, 1))
         self.last = len(self.W)
 
@@ -50,7 +51,7 @@ class Parameters:
         z: Layers = {}
         a: Layers = {0: np.ascontiguousarray(x, self.architecture.dtype)}
         if self.architecture.inputs is not None:
-            a[0] = input_stage.forward(self.architecture.inputs, a[0])
+            a[0] = input_stage.forward(self.architecture.inputs, self.embeddings, a[0])
         for i in range(1, self.last + 1):
             z[i] = self.weighted_sums(i, a[i - 1])
             require_finite(z[i])
@@ -91,6 +92,11 @@ class Parameters:
                 weighted = share.astype(gradient.dtype)[:, None] * delta[i + 1]
                 dW[i] += weighted.T @ a[i]
                 db[i] += weighted.sum(axis=0)
+            if len(self.embeddings):
+                epsilon = share.astype(gradient.dtype)[:, None] * delta[1] @ self.W[0]
+                self.architecture.embeddings(gradient)[:] += input_stage.gradient(
+                    self.architecture.inputs or (), self.embeddings, x, epsilon
+                )
             if each_block:
                 each_block(positions, delta)
         require_finite(loss)
@@ -119,7 +125,7 @@ class Parameters:
         delta = self.backward(z, pull_back(self.g[self.last], z[self.last], identity))
         jacobian: Array = delta[1] @ self.W[0]
         if self.architecture.inputs is not None:
-            jacobian = input_stage.pull_back(self.architecture.inputs, x, jacobian)
+            jacobian = input_stage.pull_back(self.architecture.inputs, self.embeddings, x, jacobian)
         return jacobian
 
     def blocks(self, count: int, passes: int = 1) -> Iterator[Array]:
@@ -167,6 +173,14 @@ class Parameters:
             _, a = self.forward(read(X, rows))
             np.atleast_2d(out)[rows] = a[self.last]
         return out
+
+    @quietly
+    def inputs(self, X: Rows) -> Array:
+        inputs = self._empty(X.shape[0], self.architecture.sizes[0])
+        for rows in self.blocks(X.shape[0]):
+            _, a = self.forward(read(X, rows))
+            inputs[rows] = a[0]
+        return inputs
 
     @quietly
     def scores(self, X: Rows) -> Array:

@@ -31,6 +31,7 @@ class Column(NamedTuple):
     scale: float = 1.0  # 0 if it never varied, so that its value has no effect
     soft_clip: float = 0.0
     flags_missing: bool = False
+    embedded: bool = False  # whether the networks also learn waves of it
     categories: tuple[str, ...] = ()
     aliases: tuple[tuple[str, int], ...] = ()  # other spellings met in training, with their index
     notation: str = ""  # how numbers or dates were written as text, if that mattered
@@ -38,12 +39,17 @@ class Column(NamedTuple):
     @property
     def input(self) -> Input:
         """How the engines' input stage takes it."""
-        return _shared_input(len(self.categories), self.flags_missing)
+        return _shared_input(len(self.categories), self.flags_missing, self.embedded)
 
     @property
     def is_measured(self) -> bool:
         """Whether it is a quantity, with a centre and a scale."""
         return self.kind not in ("category", "ignored")
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether it is a quantity that may take more than two values."""
+        return self.is_measured and self.kind != "boolean"
 
     def __repr__(self) -> str:
         defaults = self._field_defaults

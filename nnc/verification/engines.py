@@ -23,11 +23,13 @@ from nnc.engine import (
     Rule,
 )
 from nnc.losses import Loss
+from nnc.reference import input_stage
 from nnc.reference.activations import activate, pull_back
 from nnc.reference.losses import loss_and_delta
 from nnc.reference.network import Layers
 from nnc.reference.rows import read
 from nnc.training import Learner
+from nnc.verification import embeddings
 from nnc.verification.cases import cases_of, some_of
 from nnc.verification.report import Report
 
@@ -97,7 +99,7 @@ class _Comparison:
                 key = random.stream(0, random.Purpose.WEIGHTS, 0)
                 draws = random.uniform(key, np.arange(z[self.exact.last].size))
                 block, objective = Examples(x, draws.reshape(len(x), -1) - 0.5), Objective("given")
-            expected, tolerance = self._backward(block, objective, z, a)
+            expected, tolerance = self._backward(block, objective, x, z, a)
             if thorough:
                 few = slice(_JACOBIAN_ROWS)
                 self._jacobian(x[few], {i: z[i][few] for i in z})
@@ -134,8 +136,11 @@ class _Comparison:
             {i: values.astype(np.float64) for i, values in enumerate(found, 1)}
             for found in self.native.trace(x)
         )
-        a[0] = exact_a[0]
-        drift = np.zeros_like(a[0])  # how far the native a may lie from the exact network's
+        a[0] = self.native.inputs(x).astype(np.float64)
+        # How far the native a may lie from the exact network's.
+        drift = embeddings.value_tolerance(exact, x, self.eps)
+        if self.architecture.inputs is not None:
+            self._compare("input stage", a[0], exact_a[0], drift)
         for i, g in exact.g.items():
             W, b, before = exact.W[i - 1], exact.b[i - 1], a[i - 1]
             terms = np.count_nonzero(before, axis=1, keepdims=True)
@@ -161,7 +166,7 @@ class _Comparison:
         return tolerance
 
     def _backward(
-        self, block: Examples, objective: Objective, z: Layers, a: Layers
+        self, block: Examples, objective: Objective, x: Array, z: Layers, a: Layers
     ) -> tuple[Array, Array]:
         """Check the loss and its derivatives. Return the expected gradient and its tolerance."""
         exact, last = self.exact, self.exact.last
@@ -194,6 +199,7 @@ class _Comparison:
                 drift[i] = 2 * tolerance + np.abs(carried)
             else:
                 self._compare("input gradients", found.inputs, epsilon, tolerance)
+                drift[0] = 2 * tolerance + np.sqrt(drift[1] ** 2 @ W**2)
 
         gradient, tolerance = np.zeros((2, self.architecture.parameter_count))
         (dW, db), (dW_size, db_size), (found_dW, found_db) = map(
@@ -209,6 +215,15 @@ class _Comparison:
             db_size[i] += share @ drift[i + 1]
             self._compare("weight gradients", found_dW[i], dW[i], dW_size[i], i + 1)
             self._compare("bias gradients", found_db[i], db[i], db_size[i], i + 1)
+        if len(exact.embeddings):
+            wanted, bound, native = map(
+                self.architecture.embeddings, (gradient, tolerance, found.values)
+            )
+            weighted, error = share[:, None] * epsilon, share[:, None] * drift[0] + self.tiny
+            stage = self.architecture.inputs or ()
+            wanted[:] = input_stage.gradient(stage, exact.embeddings, x, weighted)
+            bound[:] = embeddings.gradient_tolerance(exact, x, self.eps, np.abs(weighted), error)
+            self._compare("embedding gradients", native, wanted, bound)
         return gradient, tolerance
 
     def _jacobian(self, x: Array, z: Layers) -> None:
@@ -222,7 +237,9 @@ class _Comparison:
         if exact.g[exact.last] == "exp":
             size *= np.exp(z[exact.last])[:, :, None]
         terms = sum(self.architecture.sizes[1:]) + 2 * self.slope_ulps * exact.last
-        tolerance = self._sum_tolerance(terms, size + np.abs(expected))
+        slopes, errors = embeddings.steepness(exact, x)
+        tolerance = self._sum_tolerance(terms, size * (1 + slopes) + np.abs(expected))
+        tolerance += self.eps * size * errors
         self._compare("jacobian", self.native.jacobian(x)[1], expected, tolerance)
 
     def _step(self, block: Examples, objective: Objective, wanted: Array, tolerance: Array) -> None:

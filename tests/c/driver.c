@@ -47,21 +47,28 @@ static void train(const nnc_layout *layout, nnc_run *run, const void *parameters
 }
 
 static void run_case(size_t rank) {
-    size_t sizes[17], count = 0;
+    size_t sizes[17];
+    nnc_input stage[64] = {0};
     nnc_activation activations[16];
     const nnc_type type = (nnc_type)number();
     const size_t size = type == NNC_FLOAT32 ? 4 : 8, depth = (size_t)number(),
                  rows = (size_t)number();
     for (size_t l = 0; l <= depth; l++) sizes[l] = (size_t)number();
-    for (size_t l = 0; l < depth; l++) {
-        activations[l] = (nnc_activation)number();
-        count += (sizes[l] + 1) * sizes[l + 1];
+    for (size_t l = 0; l < depth; l++) activations[l] = (nnc_activation)number();
+    const size_t columns = (size_t)number();
+    for (size_t j = 0; j < columns; j++) {
+        stage[j].categories = (size_t)number();
+        stage[j].flags_missing = number(), stage[j].embedded = number();
     }
-    const size_t inputs = sizes[0], outputs = sizes[depth];
+    const size_t inputs = columns ? columns : sizes[0], outputs = sizes[depth];
     nnc_layout *layout;
-    nnc_architecture architecture = {
-        .layer_count = depth, .sizes = sizes, .activations = activations};
+    nnc_architecture architecture = {.layer_count = depth,
+                                     .sizes = sizes,
+                                     .activations = activations,
+                                     .inputs = columns ? stage : NULL,
+                                     .columns = columns};
     require(nnc_layout_create(&architecture, type, rank, &layout) == NNC_OK);
+    const size_t count = layout->parameter_count;
     void *flat = take(count * size), *x = take(rows * inputs * size);
     void *parameters = nnc_allocate(layout->parameter_bytes, false);
     require(parameters);

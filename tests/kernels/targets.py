@@ -69,6 +69,7 @@ def encode(case):
     shape, rule = case.architecture, case.rule
     head = numbers(shape.dtype == np.float64, len(shape.activations), len(case.X), *shape.sizes)
     head += numbers(*map(ACTIVATIONS.index, shape.activations))
+    head += numbers(len(shape.inputs or ()), *np.ravel(shape.inputs or ()))
     head += case.values.tobytes() + case.X.tobytes()
     if case.y is None:
         return head + numbers(0)
@@ -85,7 +86,7 @@ def decode(case, file):
     sizes = case.architecture.sizes
     results = {"outputs": array(len(case.X), sizes[-1])}
     if case.y is not None:
-        results["jacobian"] = array(len(case.X[:JACOBIAN_ROWS]), sizes[-1], sizes[0])
+        results["jacobian"] = array(len(case.X[:JACOBIAN_ROWS]), sizes[-1], case.X.shape[1])
         results["loss"] = array(dtype=np.float64)
         results["gradient"] = array(len(case.values))
         results["trained"] = array(len(case.values))

@@ -8,7 +8,7 @@ import pytest
 from targets import TARGETS, Case, run_on, run_on_engine
 
 from nnc import reference
-from nnc.engine import ACTIVATIONS, Architecture, Objective, Rule
+from nnc.engine import ACTIVATIONS, Architecture, Input, Objective, Rule
 
 
 def around(*edges):
@@ -86,6 +86,17 @@ RULES = [
 ]
 
 
+def staged_case(random, dtype, rule, rows):
+    inputs = (Input(embedded=True), Input(3), Input(0, True, True), Input(0, True), *[Input()] * 19)
+    sizes = (sum(column.width for column in inputs), 90, 2)
+    architecture = Architecture(sizes, ("tanh", "linear"), np.dtype(dtype), inputs)
+    values = random.normal(0, 0.12, architecture.parameter_count).astype(dtype)
+    X, y = random.normal(size=(rows, len(inputs))), random.normal(size=(rows, 2))
+    X[:, 1] = random.integers(3, size=rows)
+    X[random.random(X.shape) < 0.15] = np.nan
+    return Case(architecture, values, X.astype(dtype), y.astype(dtype), rule=rule)
+
+
 @cache
 def smooth_cases(dtype):
     random = np.random.default_rng(1)
@@ -99,6 +110,10 @@ def smooth_cases(dtype):
         X, y = random.normal(size=(40, 7)), random.random((40, sizes[-1])) / np.sqrt(outputs)
         data = (X.astype(dtype), y.astype(dtype))
         cases.append(Case(architecture, values, *data, objective, next(rules), *next(batches)))
+    cases += [
+        staged_case(random, dtype, rule, rows)
+        for rule, rows in zip(RULES, (1, 5, 40, 300, 700), strict=True)
+    ]
     return cases, [run_on_engine(reference, case) for case in cases]
 
 
