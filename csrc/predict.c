@@ -6,7 +6,8 @@
 #include "jacobian.h"
 #include "pool.h"
 
-/* One thread's memory. It takes a tile of rows through the whole network at a time. */
+/* The memory of one thread, or of a crew. It takes a tile of rows through the whole network at a
+ * time. */
 typedef struct {
     nnc_workspace workspace;
     nnc_crew crew;
@@ -35,7 +36,8 @@ static size_t tile_rows(const nnc_query *query) {
     return nnc_most_rows(layout, nnc_min(rows, query->rows));
 }
 
-static void carve_station(nnc_arena *arena, const nnc_query *query, size_t tile, station *s) {
+static void carve_station(nnc_arena *arena, const nnc_query *query, size_t tile, size_t threads,
+                          station *s) {
     const nnc_layout *layout = query->predictor->layout;
     const bool scaled = query->source.scaling, derives = query->jacobian;
     s->workspace =
@@ -49,7 +51,7 @@ static void carve_station(nnc_arena *arena, const nnc_query *query, size_t tile,
         s->by_columns =
             (nnc_matrix){nnc_carve(arena, layout->stage.inputs ? bytes : 0), layout->stage.columns};
     }
-    s->crew = nnc_carve_crew(arena, layout, 1, tile, layout->widest);
+    s->crew = nnc_carve_crew(arena, layout, threads, tile, layout->widest);
 }
 
 static double value_at(const nnc_layout *layout, nnc_matrix matrix, size_t row, size_t column) {
@@ -173,9 +175,10 @@ static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
     return true;
 }
 
-static bool answer_rows(const nnc_query *query, size_t tile, nnc_range rows, void *scratch) {
+static bool answer_rows(const nnc_query *query, size_t tile, size_t threads, nnc_range rows,
+                        void *scratch) {
     station s;
-    carve_station(&(nnc_arena){scratch, 0}, query, tile, &s);
+    carve_station(&(nnc_arena){scratch, 0}, query, tile, threads, &s);
     for (size_t done = 0; done < rows.count; done += tile) {
         if (!answer_tile(query, &s,
                          (nnc_range){rows.first + done, nnc_min(rows.count - done, tile)}))
@@ -184,10 +187,10 @@ static bool answer_rows(const nnc_query *query, size_t tile, nnc_range rows, voi
     return true;
 }
 
-static size_t station_bytes(const nnc_query *query, size_t tile) {
+static size_t station_bytes(const nnc_query *query, size_t tile, size_t threads) {
     nnc_arena arena = {NULL, 0};
     station s;
-    carve_station(&arena, query, tile, &s);
+    carve_station(&arena, query, tile, threads, &s);
     const nnc_layout *layout = query->predictor->layout;
     return nnc_max(arena.used, nnc_round_up(2 * row_room(layout) * layout->kernels->element_size,
                                             NNC_ALIGNMENT));
@@ -202,7 +205,9 @@ double nnc_query_cost(const nnc_query *query) {
     return (double)query->rows * (double)row_cost(query);
 }
 
-size_t nnc_query_scratch(const nnc_query *query) { return station_bytes(query, tile_rows(query)); }
+size_t nnc_query_scratch(const nnc_query *query) {
+    return station_bytes(query, tile_rows(query), 1);
+}
 
 /* The commonest call of all skips the tiles.  */
 static bool answer_one_row(const nnc_query *query, void *scratch) {
@@ -229,9 +234,9 @@ static bool is_one_plain_row(const nnc_query *query) {
 
 nnc_status nnc_answer(const nnc_query *query, void *scratch) {
     uint64_t mode = nnc_enter_float_mode();
-    bool finite = is_one_plain_row(query)
-                      ? answer_one_row(query, scratch)
-                      : answer_rows(query, tile_rows(query), (nnc_range){0, query->rows}, scratch);
+    bool finite = is_one_plain_row(query) ? answer_one_row(query, scratch)
+                                          : answer_rows(query, tile_rows(query), 1,
+                                                        (nnc_range){0, query->rows}, scratch);
     nnc_restore_float_mode(mode);
     return finite ? NNC_OK : NNC_NOT_FINITE;
 }
@@ -241,6 +246,7 @@ typedef struct {
     const nnc_query *query;
     nnc_range rows;
     size_t tile, tasks;
+    size_t crew; /* the threads that work at one station */
     char *stations;
     size_t station_bytes;
 } round_of_rows;
@@ -248,19 +254,34 @@ typedef struct {
 static bool answer_share(void *context, size_t index, size_t thread) {
     const round_of_rows *r = context;
     void *scratch = r->stations + thread * r->station_bytes;
-    if (is_one_plain_row(r->query)) return answer_one_row(r->query, scratch);
-    return answer_rows(r->query, r->tile, nnc_share_of(r->rows, 6, r->tasks, index), scratch);
+    if (r->crew == 1 && is_one_plain_row(r->query)) return answer_one_row(r->query, scratch);
+    return answer_rows(r->query, r->tile, r->crew, nnc_share_of(r->rows, 6, r->tasks, index),
+                       scratch);
+}
+
+/* A few rows of a large network wait for its weights. Threads then share each layer, so that each
+ * fetches only its part of them, and may keep that part in its cache. */
+static bool shares_layers(const nnc_query *query) {
+    return query->rows <= 96 && !query->jacobian &&
+           query->predictor->layout->parameter_bytes > 1 << 20;
+}
+
+static size_t useful_threads(const nnc_query *query) {
+    if (shares_layers(query)) return query->predictor->layout->parameter_bytes >> 19;
+    /* A sleeping worker takes tens of microseconds to wake. */
+    const double shares = nnc_query_cost(query) / (4 * NNC_LEAST_SHARE);
+    return nnc_min(shares < NNC_MAX_THREADS ? (size_t)shares : NNC_MAX_THREADS,
+                   nnc_divide_up(query->rows, 6));
 }
 
 nnc_status nnc_answer_in_parallel(const nnc_query *query, const nnc_interrupt *interrupt) {
     const size_t cost = row_cost(query), round_share = 30000000;
-    /* A sleeping worker takes tens of microseconds to wake. */
-    double shares = nnc_query_cost(query) / (4 * NNC_LEAST_SHARE);
-    size_t wanted = shares < NNC_MAX_THREADS ? (size_t)shares : NNC_MAX_THREADS;
-    const size_t threads = nnc_pool_acquire(nnc_min(wanted, nnc_divide_up(query->rows, 6)));
-    round_of_rows r = {.query = query, .tile = tile_rows(query)};
-    r.station_bytes = station_bytes(query, r.tile);
-    r.stations = nnc_allocate(threads * r.station_bytes, false);
+    const size_t threads = nnc_pool_acquire(useful_threads(query));
+    round_of_rows r = {
+        .query = query, .tile = tile_rows(query), .crew = shares_layers(query) ? threads : 1};
+    const size_t stations = threads / r.crew;
+    r.station_bytes = station_bytes(query, r.tile, r.crew);
+    r.stations = nnc_allocate(stations * r.station_bytes, false);
     nnc_status status = r.stations ? NNC_OK : NNC_OUT_OF_MEMORY;
     const size_t round_rows = threads * nnc_round_up(nnc_divide_up(round_share, cost), r.tile);
     nnc_watch watch = {.interrupt = interrupt, .float_mode = nnc_enter_float_mode()};
@@ -268,9 +289,10 @@ nnc_status nnc_answer_in_parallel(const nnc_query *query, const nnc_interrupt *i
         size_t left = query->rows - first;
         r.rows = (nnc_range){first, left < round_rows * 3 / 2 ? left : round_rows};
         /* Several tasks each, so that a thread that starts late or runs slowly gets fewer. */
-        r.tasks =
-            threads == 1 ? 1 : threads * nnc_min(nnc_divide_up(r.rows.count, threads * r.tile), 16);
-        if (!nnc_pool_run(threads, r.tasks, answer_share, &r))
+        r.tasks = stations == 1
+                      ? 1
+                      : threads * nnc_min(nnc_divide_up(r.rows.count, threads * r.tile), 16);
+        if (!nnc_pool_run(stations, r.tasks, answer_share, &r))
             status = NNC_NOT_FINITE;
         else if (nnc_should_stop(&watch, r.rows.count * cost))
             status = NNC_INTERRUPTED;

@@ -28,7 +28,9 @@ static bool run_part(void *context, size_t index, size_t thread) {
 }
 
 static inline bool run(shared_product *p) {
-    if (p->crew->threads == 1) return run_block(p, &p->whole, &p->crew->first);
+    const bool indivisible =
+        p->whole.rows.count <= p->kernels->lanes && p->whole.columns.count <= nnc_panel(p->kernels);
+    if (p->crew->threads == 1 || indivisible) return run_block(p, &p->whole, &p->crew->first);
 
     return nnc_pool_run(p->crew->threads, p->crew->threads, run_part, p);
 }

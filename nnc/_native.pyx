@@ -68,7 +68,7 @@ def scale_rows(scaling, X, cnp.ndarray out not None):
 
 # A query of a few microseconds keeps the GIL, which then guards this scratch.
 cdef enum:
-    BRIEF_COST = 20000
+    BRIEF_COST = 16000
     BRIEF_SCRATCH_BYTES = 1 << 20
 cdef void *brief_scratch = nnc_allocate(BRIEF_SCRATCH_BYTES, False)
 

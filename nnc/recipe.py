@@ -70,11 +70,15 @@ def _passes(problem: Problem, embeds: bool) -> float:
     return float(passes / max(cost, 1) ** 0.75)
 
 
+def _decay(rows: int, batch_size: int) -> float:
+    """A small table needs more. In a long epoch, as much would forget rows before they return."""
+    return float(0.1 * min(4, max(1, 8000 / rows) ** 0.5) * min(1, 200 * batch_size / rows))
+
+
 def default_recipe(problem: Problem, effort: float = 1.0) -> Recipe:
     """Return the settings for a user who names none. docs/accuracy.md gives the reasons."""
     batch_size = min(256 if problem.rows < 200_000 else 512, max(16, problem.rows // 512 * 16))
-    # With many steps to an epoch, the same decay would forget rows before they come round again.
-    adam = Adam(beta2=0.95, weight_decay=0.1 * min(1, 200 * batch_size / problem.rows))
+    adam = Adam(beta2=0.95, weight_decay=_decay(problem.rows, batch_size))
     shared = Recipe((_UNITS, _UNITS), robust=True, soft_clip=3.0, batch_size=batch_size)
     if problem.streaming:
         return replace(shared, members=2, optimizer=adam)

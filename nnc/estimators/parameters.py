@@ -158,7 +158,11 @@ def recipe_for(given: Mapping[str, Any], problem: Problem) -> Recipe:
         or {"tol", "n_iter_no_change"} & {*given}
     ):
         steps = -(-problem.rows // recipe.batch_size)
-        stale = given.get("n_iter_no_change", max(_PATIENCE_EPOCHS, _PATIENCE_STEPS // steps))
+        # While an annealed rate is high, the loss stalls long before the best epochs come.
+        annealing = recipe.epochs // 2 if schedule == "cosine" else 0
+        stale = given.get(
+            "n_iter_no_change", max(_PATIENCE_EPOCHS, _PATIENCE_STEPS // steps, annealing)
+        )
         patience = None if stale == math.inf else stale + 1  # it stops after *more* than so many
 
     recipe = replace(

@@ -7,7 +7,7 @@ from targets import Case, run_on_engine, using_isa
 from nnc import _native
 from nnc.engine import Architecture, Examples, Objective, Rule
 
-SHAPES = [(4, 16, 1), (64, 100, 10), (400, 25, 10), (300, 260, 130, 1), (90, 530, 200, 37)]
+SHAPES = [(4, 16, 1), (64, 100, 10), (400, 25, 10), (300, 260, 130, 1), (90, 530, 500, 37)]
 
 
 @pytest.fixture(params=["avx512", "avx2", "neon", "portable"], autouse=True)
