@@ -65,10 +65,13 @@ for name, chance in chances.items():
     print(f"{name}: log loss {log_loss(y[test], chance):.3f}, {miss:.3f} from the true chance")
     assert miss < 0.06
 
-# The model inside answers for one row, and needs neither pandas nor scikit-learn.
-model = classifier.model_
+# The saved model answers for one row, and needs neither pandas nor scikit-learn.
+classifier.save("loans.nnc")
+platt.save("platt.nnc")
+model, platt = nnc.load("loans.nnc"), nnc.load("platt.nnc")
 loan = {"income": None, "amount": 25_000, "purpose": "Boat", "opened": "2024-06-01", "branch": 7}
-print(f"\na new loan is {model.predict_proba(loan)[1]:.0%} likely to go {model.classes[1]}")
+(chance,) = platt.predict(np.diff(model.predict_log_proba(loan)))
+print(f"\na new loan is {chance:.0%} likely to go {model.classes[1]}")
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.4), layout="constrained")
 for (name, chance), marker in zip(chances.items(), "o^", strict=True):

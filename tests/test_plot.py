@@ -373,6 +373,15 @@ class TestWeights:
     def test_inputs_that_are_no_image_make_a_matrix(self, ax, options):
         assert says(plot.weights(nnc.Network([64, 3]), ax=ax, **options), "40 of 64 inputs")
 
+    def test_embedded_pixels_still_make_images(self, ax):
+        X, y = data(inputs=64, outputs=1)
+        model = nnc.MLPRegressor(max_iter=1, random_state=0).fit(X, y[:, 0]).model_
+        assert all(column.embedded for column in model.columns)
+        own = model.architecture.split(model.members[0])[0][0][:, :: model.columns[0].input.width]
+        (image,) = plot.weights(model, max_units=1, ax=ax).images
+        strongest = own[np.linalg.norm(own, axis=1).argmax()]
+        np.testing.assert_array_equal(image.get_array()[-8:].ravel(), strongest)
+
     def test_a_constant_column_shows_no_weights(self, ax, table):
         (image,) = plot.weights(table[0], ax=ax).images
         names = [label.get_text() for label in ax.get_yticklabels()]

@@ -230,7 +230,8 @@ def _draw_hidden_lines(ax: Axes, grid: _Grid, layers: Layers, colour: Any) -> tu
     if len(layers.weights) > 1:
         sizes = sizes * lengths(layers.weights[1], 0)
     units = largest(sizes, _MOST_LINES)
-    every = 1 if any(map(is_discrete, grid.columns)) else 5  # a straight line needs few places
+    # A straight line needs few places. Only a Model's input stage can bend it.
+    every = 5 if layers.model.architecture.inputs is None else 1
     z = grid.map(lambda rows: layers.first_sums(rows)[:, units], every)
     x, y, few = grid.x[grid.some(every)], grid.y[grid.some(every)], count <= _MOST_MARKED_LINES
     looks: dict[str, Any] = {"linewidths": 0.9 if few else 0.6, "alpha": 0.7 if few else 0.45}

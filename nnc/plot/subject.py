@@ -82,6 +82,7 @@ class Layers:
         network: The network. That of a `Model` reads scaled columns.
         weights, biases: Its parameters. Those from a column that has no effect are zero.
         inputs, outputs: A name for each unit of the first and of the last layer, if they have any.
+        pixels: The inputs that would make an image: those that are a column's own value.
         notes: What a picture must say about the model.
     """
 
@@ -93,6 +94,7 @@ class Layers:
         self.model = model
         self.inputs = names_of("inputs", inputs, model.architecture.sizes[0])
         self.outputs: list[str] | None = None
+        self.pixels: Array = np.arange(model.architecture.sizes[0])
         self.network = model if isinstance(model, Network) else _member_of(model, member)
         values = self.network.learner.parameters.values()
         self.weights, self.biases = model.architecture.split(values)
@@ -105,9 +107,12 @@ class Layers:
             self.inputs = list(_input_names(columns))
         if model.target.task in ("binary", "multiclass"):
             self.outputs = [str(label) for label in model.classes[-model.target.outputs :]]
-        # No gradient ever reached these weights, which are still the random first ones.
+        starts = np.cumsum(widths) - widths
+        if not any(column.categories for column in columns):
+            self.pixels = starts
+        # The weights of a column that never varied tell nothing about it.
         silent = [c.kind == "ignored" or (c.is_measured and not c.scale) for c in columns]
-        for start, column in compress(zip(np.cumsum([0, *widths]), columns, strict=False), silent):
+        for start, column in compress(zip(starts, columns, strict=True), silent):
             self.weights[0][:, start : start + 1 + MIXTURES * column.embedded] = 0
         self.notes.append("on the model's scaled inputs")
 

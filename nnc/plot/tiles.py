@@ -46,7 +46,11 @@ def weights(
     layers = Layers(model, member, inputs)
     W, notes = layers.weights[0], layers.notes
     names = names_of("units", units, len(W)) or (len(layers.weights) == 1 and layers.outputs)
-    image = _image_shape(shape, W.shape[1], layers.inputs)
+    pixels = layers.pixels
+    image = _image_shape(shape, len(pixels), layers.inputs and [layers.inputs[i] for i in pixels])
+    if image and len(pixels) < W.shape[1]:
+        W = W[:, pixels]
+        notes.append("without the weights of the columns' waves and gaps")
     chosen = largest(lengths(W, 1), options.whole("max_units", max_units))
     if len(chosen) < len(W):
         notes.append(f"the {len(chosen)} of {len(W):,} units with the largest weights")
