@@ -71,7 +71,9 @@ def three_jobs(cases: Sequence[Case], prefix: str = "") -> list[Comparison]:
     """Return the grid's tables for some networks."""
     return [
         Comparison(f"{prefix}Training step", cases, every_thread_count=True),
-        Comparison(f"{prefix}One row", [case.on_rows(1) for case in cases]),
+        Comparison(
+            f"{prefix}One row", [case.on_rows(1) for case in cases], every_thread_count=True
+        ),
         Comparison(
             f"{prefix}4,096 rows", [case.on_rows(4096) for case in cases], every_thread_count=True
         ),

@@ -50,8 +50,8 @@ static void carve(nnc_backprop *b, nnc_arena *arena, size_t rows, size_t threads
     }
     team->orders = nnc_carve(arena, threads * sizeof *team->orders);
     for (size_t i = 0; i < threads; i++) {
-        int64_t *room = nnc_carve(arena, nnc_max(rows, NNC_LEAST_ORDER) * sizeof *room);
-        if (room) team->orders[i] = (nnc_order){.rows = room};
+        nnc_order order = nnc_carve_order(arena, rows);
+        if (team->orders) team->orders[i] = order;
     }
     team->crew = nnc_carve_crew(arena, layout, threads, extent, extent);
     b->gradient.spacing = layout->parameter_bytes;
@@ -104,6 +104,8 @@ static bool run_group(void *context, size_t group, size_t thread) {
     if (b->groups > 1)
         team.crew = nnc_member(&team.crew, thread), team.desks += thread, team.orders += thread;
 
+    if (b->groups > 1 && b->team.crew.threads > 1 && rows.count <= most)
+        team.lead = r->batch->positions.count;
     nnc_update store = {.to = (char *)b->gradient.data +
                               (b->stores ? group * b->gradient.spacing : 0)};
     double loss = r->losses[group];

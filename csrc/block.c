@@ -32,21 +32,15 @@ nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows,
 
 /* The examples that some rows of the block stand for. */
 static nnc_selection select_rows(const block *k, size_t thread, nnc_range rows) {
-    const nnc_range wanted = {k->positions.first + rows.first, rows.count};
-    const nnc_examples *examples = k->batch->examples;
-    const nnc_shuffle *shuffle = k->batch->shuffle;
-    if (!shuffle) return (nnc_selection){examples->indices, wanted.first, wanted.count};
-    nnc_order *order = &k->team->orders[thread];
-    if (order->epoch != shuffle->step || wanted.first < order->positions.first ||
-        wanted.first + wanted.count > order->positions.first + order->positions.count) {
-        size_t count =
-            nnc_min(nnc_max(wanted.count, NNC_LEAST_ORDER), examples->count - wanted.first);
-        *order = (nnc_order){order->rows, {wanted.first, count}, shuffle->step};
-        k->layout->kernels->shuffled(shuffle, order->positions, order->rows);
-        for (size_t i = 0; examples->indices && i < count; i++)
-            order->rows[i] = examples->indices[order->rows[i]];
-    }
-    return (nnc_selection){order->rows, wanted.first - order->positions.first, wanted.count};
+    return nnc_select(&k->team->orders[thread], k->layout->kernels, k->batch->examples,
+                      k->batch->shuffle, (nnc_range){k->positions.first + rows.first, rows.count});
+}
+
+/* A crew of one thread, whose products fetch the rows that it wishes for. */
+static nnc_crew member_for(const block *k, size_t thread) {
+    nnc_crew member = nnc_member(&k->team->crew, thread);
+    member.first.wishes = &k->team->orders[thread].wishes;
+    return member;
 }
 
 static nnc_range share_of_rows(const block *k, size_t index) {
@@ -104,10 +98,14 @@ static void compare(const block *k, nnc_range rows) {
 /* ---- What a thread does with its share of the rows ---- */
 
 static bool there_and_back(const block *k, nnc_range rows, size_t thread) {
-    const nnc_crew member = nnc_member(&k->team->crew, thread);
+    const nnc_crew member = member_for(k, thread);
     const nnc_selection selection = select_rows(k, thread, rows);
     if (!load_inputs(k, &k->sweep, selection, rows.first)) return false;
     load_targets(k, selection, rows.first);
+    const size_t next = k->positions.first + (k->team->lead ? k->team->lead : k->positions.count);
+    if (k->update)
+        nnc_wish_for(&k->team->orders[thread], k->layout->kernels, k->batch->examples,
+                     k->batch->shuffle, (nnc_range){next + rows.first, rows.count});
     if (!nnc_forward_sweep(&k->sweep, (nnc_range){0, k->layout->layer_count}, rows, &member))
         return false;
     compare(k, rows);
@@ -190,7 +188,7 @@ static bool sum_gradient(void *context, size_t index, size_t thread) {
     const bool own_rows =
         team->sharing == NNC_BY_COLUMNS_WITH_OWN_ROWS && layers_by_columns(layout);
     const nnc_workspace *workspace = &team->desks[own_rows ? index : 0].workspace;
-    const nnc_crew member = nnc_member(&team->crew, thread);
+    const nnc_crew member = member_for(k, thread);
     bool finite = true;
     for (size_t l = layout->layer_count; l-- > 0;) {
         const nnc_layer *layer = &layout->layers[l];

@@ -2,22 +2,8 @@
 #ifndef NNC_BLOCK_H
 #define NNC_BLOCK_H
 
+#include "examples.h"
 #include "sweep.h"
-
-typedef struct {
-    nnc_source source;
-    nnc_rows targets;
-    bool classes;     /* the targets are one column of class indices */
-    nnc_rows weights; /* one column; or with NULL data */
-    double mean_weight;
-    const int64_t *indices; /* of the rows that take part, or NULL for all */
-    size_t count;           /* of those rows */
-} nnc_examples;
-
-/* What a sum over rows is divided by. Weights are divided by their mean as they are read. */
-static inline double nnc_divisor(const nnc_examples *examples, size_t rows) {
-    return (double)rows * (examples->weights.data ? 1 : examples->mean_weight);
-}
 
 /* Where to leave the derivatives of each row's own loss. */
 typedef struct {
@@ -42,17 +28,6 @@ typedef struct {
     void *targets, *classes, *weights, *losses;
 } nnc_desk;
 
-/* The stretch of a shuffled epoch that a thread worked out last. Start it zeroed but for its room.
- */
-typedef struct {
-    _Alignas(NNC_ALIGNMENT) int64_t *rows;
-    nnc_range positions;
-    uint64_t epoch;
-
-} nnc_order;
-
-enum { NNC_LEAST_ORDER = 64 }; /* its room is that of a block, or at least this */
-
 nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows, bool scaling);
 
 /* How a crew shares one block. Both ways end with each thread summing its part of every layer's
@@ -67,6 +42,7 @@ typedef struct {
     nnc_crew crew;
     nnc_sharing sharing;
 
+    size_t lead;       /* how far on in the epoch its next block is, if that is not the very next */
     nnc_order *orders; /* one for each thread */
     nnc_desk *desks; /* one; or, with own rows, one for each thread, sharing all but their inputs */
 } nnc_team;

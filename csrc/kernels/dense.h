@@ -3,7 +3,8 @@
 
 enum { DENSE_STRIP_ROWS = 24 }; /* whole tiles of any height */
 
-INLINE void dense_tile(const int rows, const int vectors, const operands *o, size_t row) {
+INLINE void dense_tile(const int rows, const int vectors, const bool grants, const operands *o,
+                       size_t row) {
     vec sum[8][TILE_VECTORS];
     real *sums = at(o->sums, row, 0);
     const size_t a_row = o->a_row;
@@ -22,6 +23,8 @@ INLINE void dense_tile(const int rows, const int vectors, const operands *o, siz
     }
     const real *a = o->a + row * a_row, *b = o->b.data;
     size_t left = o->depth;
+    const char **wishes = grants ? o->wishes->next : NULL;
+    if (grants) o->wishes->next += left;
     do {
         vec term[TILE_VECTORS];
         UNROLL
@@ -32,6 +35,7 @@ INLINE void dense_tile(const int rows, const int vectors, const operands *o, siz
             UNROLL
             for (int j = 0; j < vectors; j++) sum[i][j] = vec_fma(factor, term[j], sum[i][j]);
         }
+        if (grants) PREFETCH(*wishes++, 0);
         a += o->a_step, b += o->b.stride;
     } while (--left);
     UNROLL
@@ -46,11 +50,15 @@ INLINE int tile_height(int vectors) { return TILE_SUMS / vectors < 8 ? TILE_SUMS
 INLINE void dense_tiles(const int vectors, const operands *o) {
     const size_t tallest = (size_t)tile_height(vectors);
     size_t row = 0;
+    const nnc_wish_list *list = vectors == TILE_VECTORS ? o->wishes : NULL;
+    for (; list && (size_t)(list->end - list->next) >= o->depth && row + tallest <= o->rows;
+         row += tallest)
+        dense_tile(tile_height(vectors), vectors, true, o, row);
     for (; row + tallest <= o->rows; row += tallest)
-        dense_tile(tile_height(vectors), vectors, o, row);
-    if (tallest > 4 && row + 4 <= o->rows) dense_tile(4, vectors, o, row), row += 4;
-    if (tallest > 2 && row + 2 <= o->rows) dense_tile(2, vectors, o, row), row += 2;
-    if (row < o->rows) dense_tile(1, vectors, o, row);
+        dense_tile(tile_height(vectors), vectors, false, o, row);
+    if (tallest > 4 && row + 4 <= o->rows) dense_tile(4, vectors, false, o, row), row += 4;
+    if (tallest > 2 && row + 2 <= o->rows) dense_tile(2, vectors, false, o, row), row += 2;
+    if (row < o->rows) dense_tile(1, vectors, false, o, row);
 }
 
 /* The rows of the sums have no gaps. */
@@ -78,8 +86,11 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
     for (size_t k = 0; k < p->depth; k += most_terms) {
         const nnc_range terms = {k, smaller(p->depth - k, most_terms)};
         const bool last = end_of(terms) == p->depth;
-        operands o = {
-            .a_row = p->a_row, .a_step = p->a_step, .depth = terms.count, .resume = k > 0};
+        operands o = {.a_row = p->a_row,
+                      .a_step = p->a_step,
+                      .depth = terms.count,
+                      .resume = k > 0,
+                      .wishes = scratch->wishes};
         o.b = part_of_b(p, terms, block.columns, rows >= 2 * DENSE_STRIP_ROWS, scratch);
         for (size_t i = 0; i < rows; i += height) {
             o.rows = smaller(rows - i, height);
@@ -115,6 +126,6 @@ INLINE bool multiply_dense(const product *p, nnc_block block, const nnc_scratch 
     const strip done = {matrix_at(sums_in(scratch), padded(block.columns.count)), block};
     dense_strip(&(operands){p->a + block.rows.first * p->a_row, p->a_row, p->a_step,
                             panels_from(p->b, 0, block.columns.first), done.sums, block.rows.count,
-                            p->depth, false});
+                            p->depth, false, scratch->wishes});
     return p->finish(p->job, &done);
 }

@@ -47,10 +47,17 @@ typedef struct {
     bool distant; /* what it writes is likely to be outside this core's caches */
 } nnc_hints;
 
+/* Cache lines that a thread will soon read. Products ask for one with each term: the memory system
+ * drops requests that come much faster. */
+typedef struct {
+    const char **next, **end;
+} nnc_wish_list;
+
 /* One thread's memory for products. */
 typedef struct {
     void *panel, *sums;
-    size_t cached_bytes; /* how much of the L1 cache a panel may take */
+    nnc_wish_list *wishes; /* or NULL */
+    size_t cached_bytes;   /* how much of the L1 cache a panel may take */
 } nnc_scratch;
 
 typedef struct {

@@ -13,7 +13,7 @@ INLINE nnc_matrix matrix_at(const real *data, size_t stride) {
 }
 
 #if defined(__GNUC__)
-#define PREFETCH(address, to_write) __builtin_prefetch(address, to_write)
+#define PREFETCH(address, to_write) __builtin_prefetch(address, to_write, 2 + to_write)
 #else
 #define PREFETCH(address, to_write) (void)(address)
 #endif

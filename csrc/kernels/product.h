@@ -35,6 +35,7 @@ typedef struct {
     nnc_matrix sums;
     size_t rows, depth;
     bool resume; /* go on from the sums of earlier terms */
+    nnc_wish_list *wishes;
 } operands;
 
 enum {

@@ -1,0 +1,43 @@
+/* Rows with their targets, and the order in which a thread reads them. */
+#ifndef NNC_EXAMPLES_H
+#define NNC_EXAMPLES_H
+
+#include "workspace.h"
+
+typedef struct {
+    nnc_source source;
+    nnc_rows targets;
+    bool classes;     /* the targets are one column of class indices */
+    nnc_rows weights; /* one column; or with NULL data */
+    double mean_weight;
+    const int64_t *indices; /* of the rows that take part, or NULL for all */
+    size_t count;           /* of those rows */
+} nnc_examples;
+
+/* What a sum over rows is divided by. Weights are divided by their mean as they are read. */
+static inline double nnc_divisor(const nnc_examples *examples, size_t rows) {
+    return (double)rows * (examples->weights.data ? 1 : examples->mean_weight);
+}
+
+/* One thread's: the stretch of a shuffled epoch that it worked out last, and what it reads next. */
+typedef struct {
+    _Alignas(NNC_ALIGNMENT) int64_t *rows;
+    nnc_range positions;
+    uint64_t epoch;
+    const char **lines;
+    nnc_wish_list wishes;
+} nnc_order;
+
+/* For up to `rows` positions at a time. */
+nnc_order nnc_carve_order(nnc_arena *arena, size_t rows);
+
+/* The examples at some positions of an epoch, which `shuffle` permutes unless it is NULL. The
+ * answer holds until the order's next use. */
+nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
+                         const nnc_shuffle *shuffle, nnc_range positions);
+
+/* Wishes for the rows at some positions, if they exist and are likely to be in main memory. */
+void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
+                  const nnc_shuffle *shuffle, nnc_range positions);
+
+#endif
