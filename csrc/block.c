@@ -26,7 +26,6 @@ nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows,
     desk.classes = nnc_carve(arena, column);
     desk.weights = nnc_carve(arena, column);
     desk.losses = nnc_carve(arena, column);
-
     return desk;
 }
 

@@ -30,7 +30,7 @@ typedef struct {
 
 nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows, bool scaling);
 
-/* How a crew shares one block. Both ways end with each thread summing its part of every layer's
+/* How a crew shares one block. Each way ends with each thread summing its part of every layer's
  * gradient over all the rows. */
 typedef enum {
     NNC_BY_ROWS,    /* each takes some rows there and back, and so reads all the weights */
@@ -41,7 +41,6 @@ typedef enum {
 typedef struct {
     nnc_crew crew;
     nnc_sharing sharing;
-
     size_t lead;       /* how far on in the epoch its next block is, if that is not the very next */
     nnc_order *orders; /* one for each thread */
     nnc_desk *desks; /* one; or, with own rows, one for each thread, sharing all but their inputs */

@@ -209,7 +209,7 @@ size_t nnc_query_scratch(const nnc_query *query) {
     return station_bytes(query, tile_rows(query), 1);
 }
 
-/* The commonest call of all skips the tiles.  */
+/* The commonest call of all skips the tiles. */
 static bool answer_one_row(const nnc_query *query, void *scratch) {
     const nnc_layout *layout = query->predictor->layout;
     const nnc_kernels *kernels = layout->kernels;

@@ -144,7 +144,6 @@ typedef struct {
     size_t rows;
     const nnc_update *update;
     nnc_hints hints;
-
 } nnc_gradient;
 
 /* Each row's loss, and its derivative by z. All the matrices have one stride. */
