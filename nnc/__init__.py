@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from nnc import plot
     from nnc.estimators import MLPClassifier, MLPRegressor
     from nnc.fitting import fit_model
+    from nnc.interop.exporters import export_c, export_onnx
     from nnc.interop.importers import (
         MalformedModelError,
         UnsupportedModelError,
@@ -57,6 +58,8 @@ _LAZY = {
     "from_onnx": "nnc.interop.importers",
     "from_sklearn": "nnc.interop.importers",
     "from_torch": "nnc.interop.importers",
+    "export_c": "nnc.interop.exporters",
+    "export_onnx": "nnc.interop.exporters",
     "load": "nnc.loading",
     "get_include": "nnc.sources",
     "get_sources": "nnc.sources",
@@ -98,6 +101,8 @@ __all__ = [
     "UnsupportedModelError",
     "__version__",
     "check_gradients",
+    "export_c",
+    "export_onnx",
     "fit_model",
     "from_onnx",
     "from_sklearn",

@@ -11,8 +11,7 @@
 
 #include <stddef.h>
 
-/* Only the build of a shared library defines NNC_EXPORTS. */
-#if !defined(NNC_EXPORTS)
+#if !defined(NNC_EXPORTS) /* which only the build of a shared library defines */
 #define NNC_API
 #elif defined(_WIN32)
 #define NNC_API __declspec(dllexport)

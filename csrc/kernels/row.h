@@ -39,6 +39,20 @@ INLINE void row_product(const nnc_layer *layer, const real *parameters, const re
     }
 }
 
+/* Returns the record, which is NaN once a z was not finite. */
+INLINE vec row_layer(const nnc_layer *layer, const real *parameters, const real *input,
+                     real *output, vec record) {
+    row_product(layer, parameters, input, output);
+    for (size_t j = 0; j < layer->outputs; j += LANES) {
+        vec z = vec_add(vec_load(output + j), vec_load(parameters + layer->biases + j)), slope;
+        z = vec_keep(lanes_within(layer->outputs, j), z);
+        record = vec_add(record, vec_sub(z, z));
+        vec_store(output + j, activate(layer->activation, z, &slope));
+    }
+    if (layer->activation == NNC_SOFTMAX) softmax_row(output, layer->outputs);
+    return record;
+}
+
 /* Returns the outputs, which lie in `values`; or NULL if a z was not finite.
  * `values` has room for two layers of `room` each: the widest, plus 3, padded to whole vectors. */
 static const void *forward_row(const nnc_layer *layers, size_t layer_count,
@@ -47,16 +61,8 @@ static const void *forward_row(const nnc_layer *layers, size_t layer_count,
     const real *parameters = (const real *)all_parameters, *input = (const real *)row;
     vec record = vec_splat(0);
     for (size_t l = 0; l < layer_count; l++) {
-        const nnc_layer *layer = &layers[l];
         real *output = (real *)values + l % 2 * room;
-        row_product(layer, parameters, input, output);
-        for (size_t j = 0; j < layer->outputs; j += LANES) {
-            vec z = vec_add(vec_load(output + j), vec_load(parameters + layer->biases + j)), slope;
-            z = vec_keep(lanes_within(layer->outputs, j), z);
-            record = vec_add(record, vec_sub(z, z));
-            vec_store(output + j, activate(layer->activation, z, &slope));
-        }
-        if (layer->activation == NNC_SOFTMAX) softmax_row(output, layer->outputs);
+        record = row_layer(&layers[l], parameters, input, output, record);
         input = output;
     }
     return saw_only_finite(record) ? input : NULL;

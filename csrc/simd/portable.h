@@ -4,6 +4,11 @@
  * otherwise one real. The operators are the same for both. Nothing is fused. */
 #include "real.h"
 
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ + 0 || defined(__ASSOCIATIVE_MATH__) ||         \
+    defined(_M_FP_FAST)
+#error "Fast math breaks nnc's exponentials and missing values: add -fno-fast-math"
+#endif
+
 #define TILE_VECTORS 4
 #define TILE_SUMS 8
 #define DOT_ROWS 2
@@ -12,7 +17,8 @@
     (defined(__SSE2__) || defined(__aarch64__) || defined(__wasm_simd128__))
 #define LANES BY_TYPE(4, 2)
 typedef real vec __attribute__((vector_size(16)));
-typedef real_bits lanes __attribute__((vector_size(16)));
+/* Not 64-bit even for doubles: SSE2 cannot compare those, which crashes GCC 12 at -O1. */
+typedef int32_t lanes __attribute__((vector_size(16)));
 typedef BY_TYPE(uint32_t, uint64_t) vec_bits __attribute__((vector_size(16)));
 #define LANE(a, i) (a)[i]
 INLINE lanes vec_less(vec a, vec b) { return (lanes)(a < b); }

@@ -62,17 +62,23 @@ static size_t take_digits(span *s, decimal *number, bool fraction) {
     return count;
 }
 
-/* Powers of ten are exact up to 1e22, so this rounds correctly for 15 digits and such a power, and
- * is otherwise within a few ulp. */
+/* Works on (high + low / 2^60) 2^shift. With some 110 bits right before the one rounding, every
+ * double comes back exactly from its printed digits. */
 static double value_of(decimal number) {
-    double value = (double)number.digits;
-    int64_t left = number.exponent < 0 ? -number.exponent : number.exponent;
-    while (left > 0 && value > 0 && value <= DBL_MAX) {
-        double power = 1;
-        for (int i = 0; i < 22 && left > 0; i++, left--) power *= 10;
-        value = number.exponent < 0 ? value / power : value * power;
+    const uint64_t limit = (uint64_t)1 << 60;
+    if (!number.digits || number.exponent < -400) return 0;
+    uint64_t high = number.digits, low = 0;
+    const int power = number.exponent < 400 ? (int)number.exponent : 400;
+    int shift = power; /* 10 is 2 times 5 */
+    for (int fives = power;; fives += fives < 0 ? 1 : -1) {
+        for (; high >= limit; shift++) low = (low + high % 2 * limit) / 2, high /= 2;
+        for (; high < limit / 2; shift--) high = high * 2 + low * 2 / limit, low = low * 2 % limit;
+        if (!fives) return ldexp((double)(high | (low != 0)), shift);
+        if (fives > 0)
+            high = high * 5 + low * 5 / limit, low = low * 5 % limit;
+        else
+            low = (low + high % 5 * limit) / 5, high /= 5;
     }
-    return value;
 }
 
 static bool take_currency(span *s) { /* dollar, euro, pound, yen or rupee */

@@ -21,8 +21,9 @@ from nnc.errors import InputError
 from nnc.plot import style
 from nnc.plot.answers import Question
 from nnc.plot.plane import Plane, choose_plane, faithfulness, is_discrete, levels
-from nnc.plot.subject import Layers, column_name, largest, lengths, names_of, unwrap
+from nnc.plot.subject import Layers, column_name, largest, lengths, names_of
 from nnc.tables.columns import Column
+from nnc.unwrap import unwrap
 
 _FINEST, _COARSEST = 300, 60  # places a side
 _PRODUCTS = 2e10  # what the grid may cost, in multiplications

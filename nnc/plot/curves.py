@@ -15,7 +15,8 @@ from nnc.history import History
 from nnc.losses import Loss
 from nnc.network import Network
 from nnc.plot import style
-from nnc.plot.subject import lengths, require_fitted, unwrap
+from nnc.plot.subject import lengths
+from nnc.unwrap import require_fitted, unwrap
 from nnc.verification.cases import cases_of
 
 _LEADS, _FOLLOWS = "nnc-first-line", "nnc-other-line"  # the ids of a series' lines

@@ -18,22 +18,7 @@ from nnc.network import Network
 from nnc.tables.columns import Column, scaling_of
 from nnc.tables.sources import is_sparse
 from nnc.training import Learner
-
-
-def require_fitted(model: Any) -> None:
-    """Refuse one of nnc's estimators before its fit. This does not import scikit-learn."""
-    if type(model).__module__.startswith("nnc.estimators") and not hasattr(model, "model_"):
-        raise InputError(f"this {type(model).__name__} is not fitted yet; call fit first")
-
-
-def unwrap(model: Any) -> Network | Model:
-    """Return the network or the model itself, or the one inside a fitted estimator."""
-    inner = getattr(model, "model_", model)
-    if isinstance(inner, Network | Model):
-        return inner
-    require_fitted(model)
-    kind = type(model).__name__
-    raise InputTypeError(f"expected a Network, a Model or a fitted nnc estimator, not {kind}")
+from nnc.unwrap import unwrap
 
 
 def names_of(what: str, given: Iterable[Any] | None, count: int) -> list[str] | None:

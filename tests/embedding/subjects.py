@@ -126,3 +126,13 @@ def run(*command, **options):
     done = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def onnx_feeds(model, X):
+    """Return a frame as an exported graph takes it."""
+    cells = zip(model.columns, np.array(as_text(X), object).T, model.encode(X).T, strict=True)
+    return {
+        column.name: (texts if column.categories else numbers)[:, None]
+        for column, texts, numbers in cells
+        if column.kind != "ignored"
+    }

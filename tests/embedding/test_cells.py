@@ -99,14 +99,16 @@ def test_other_text_is_refused(readers, name, cell):
         readers[0](name, cell)
 
 
-@given(st.integers(-(10**15) + 1, 10**15 - 1), st.integers(-22, 22))
-def test_fifteen_digits_are_exact(readers, digits, power):
-    assert readers[0]("number", f"{digits}e{power}") == float(f"{digits}e{power}")
-
-
-@given(st.floats(-1e308, 1e308, allow_subnormal=False))
-def test_any_number_is_close(readers, number):
-    assert_allclose(readers[0]("number", repr(number)), number, rtol=2e-15)
+def test_numbers_are_rounded_as_python_rounds_them(readers):
+    random = np.random.default_rng(0)
+    doubles = random.integers(2**52, 2047 * 2**52, 5000).view(np.float64).tolist()
+    digits, powers = (
+        random.integers(10**19, size=5000, dtype="u8"),
+        random.integers(-300, 280, 5000),
+    )
+    ties = ["9007199254740993", "9007199254740995", "4503599627370496.5", "1e23", "5e-324"]
+    for cell in (*map(repr, doubles), *map("{}e{}".format, digits, powers), *ties):
+        assert readers[0]("number", cell) == float(cell), cell
 
 
 @given(st.datetimes(), st.integers(-1439, 1439))

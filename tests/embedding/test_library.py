@@ -39,7 +39,7 @@ def test_a_model_from_the_text_of_a_table(through_c, task, dtype):
     loaded = through_c(model)
     places = [loaded.find_column(name.encode()) for name in X.columns]
     rows = np.array([[*map(loaded.read, places, row)] for row in as_text(X)])
-    assert_allclose(rows, model.encode(X), rtol=1e-15)
+    assert_array_equal(rows, model.encode(X))
     outputs, slopes = loaded.run(rows, jacobian=True)
     assert_allclose(outputs, outputs_of(model, X), rtol=1e-5, atol=1e-6)
     assert_array_equal(loaded.run(rows[7:8]), loaded.run(rows)[7:8])
