@@ -34,6 +34,8 @@ if(MSVC)
 else()
   # As in setup.py, so that the bits are those of the Python package.
   target_compile_options(nnc PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno)
+  # The kernels are unrolled by hand, so -O3 would only add to the size.
+  target_compile_options(nnc PRIVATE "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
   target_link_libraries(nnc PRIVATE m)
 endif()
 

@@ -4,8 +4,7 @@
 
 #include <nnc.h>
 
-#include "inlined.h"
-#include "loadable.h"
+#include "emlearn_net.h"
 #include "m.h"
 
 enum { ROWS = 256 };
@@ -28,23 +27,11 @@ int run_exported(const void *unused, const float *rows, float *outputs, long cal
     return failed;
 }
 
-int run_loadable(const void *unused, const float *rows, float *outputs, long calls) {
+int run_emlearn(const void *unused, const float *rows, float *outputs, long calls) {
     (void)unused;
     int failed = 0;
     for (long i = 0; i < calls; i++)
-        failed |= (int)eml_net_regress(&loadable, rows + i % ROWS * M_INPUTS, M_INPUTS,
+        failed |= (int)eml_net_regress(&emlearn_net, rows + i % ROWS * M_INPUTS, M_INPUTS,
                                        outputs + i % ROWS * M_OUTPUTS, M_OUTPUTS);
-    return failed;
-}
-
-int run_inlined(const void *unused, const float *rows, float *outputs, long calls) {
-    (void)unused;
-    int failed = 0;
-    for (long i = 0; i < calls; i++) {
-        failed |= (int)inlined_infer(rows + i % ROWS * M_INPUTS, M_INPUTS, inlined_activations1,
-                                     inlined_activations2, inlined_activations_length);
-        for (int k = 0; k < M_OUTPUTS; k++)
-            outputs[i % ROWS * M_OUTPUTS + k] = inlined_activations2[k];
-    }
     return failed;
 }

@@ -138,7 +138,7 @@ size_t nnc_scratch_size(const nnc_model *model) {
 static void add_first_label(const nnc_model *model, size_t rows, double *output, double *jacobian) {
     const size_t columns = nnc_model_inputs(model);
     for (size_t i = rows; i-- > 0;) {
-        both_probabilities(output[i], model->layout->kernels->element_size, output + 2 * i);
+        both_probabilities(output[i], output + 2 * i);
         for (size_t j = 0; jacobian && j < columns; j++) {
             const double slope = jacobian[i * columns + j];
             jacobian[2 * i * columns + j] = -slope, jacobian[(2 * i + 1) * columns + j] = slope;
@@ -168,6 +168,10 @@ static nnc_status answer(const nnc_model *model, const void *input, size_t rows,
     nnc_status status =
         nnc_answer(&query, (char *)scratch + (0 - (uintptr_t)scratch) % NNC_ALIGNMENT);
     if (status != NNC_OK) return status;
+    const nnc_layout *layout = model->layout;
+    if (model->table.task == NNC_BINARY || model->table.task == NNC_MULTILABEL)
+        hold_below_one(output, rows * nnc_last_layer(layout)->outputs,
+                       layout->kernels->element_size);
     if (model->table.task == NNC_BINARY) add_first_label(model, rows, output, jacobian);
     if (model->table.task == NNC_MULTICLASS && !share_out(model, rows, output, jacobian))
         return NNC_NOT_FINITE;

@@ -38,14 +38,7 @@ def load(
         return Model(*read_parts(description, arrays), backend=backend)
     except TooLargeError:
         raise
-    except (
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        ArithmeticError,
-        RecursionError,
-    ) as error:
+    except storage.MALFORMED as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else error
         raise FileFormatError(
             f"{path} does not hold a model that can be built: {reason}"

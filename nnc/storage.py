@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, BinaryIO, NoReturn, TypeAlias
 
 import numpy as np
-import safetensors.numpy
 
 from nnc.engine import Array
 from nnc.errors import FileFormatError, InputTypeError, TooLargeError
@@ -22,6 +21,10 @@ FilePath: TypeAlias = str | os.PathLike[str]
 VERSION = 1
 _LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4
 _LONGEST_HEADER = 100_000_000  # safetensors' own limit
+_TYPES = {"U8": "u1", "F32": "<f4", "F64": "<f8"}
+
+# What comes of using JSON that has another form than was expected.
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 def as_path(path: FilePath) -> Path:
@@ -60,6 +63,8 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
 
 def write(path: FilePath, description: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     """Write float arrays, with a description that JSON can hold."""
+    import safetensors.numpy
+
     # One key, as safetensors writes several in a random order.
     text = json.dumps({"version": VERSION, **description}, separators=(",", ":"), allow_nan=False)
     # It writes an array's memory as it lies, and the narrowest type last.
@@ -76,6 +81,20 @@ def write(path: FilePath, description: Mapping[str, Any], arrays: Mapping[str, A
         file.write(zlib.crc32(covered).to_bytes(_CHECKSUM_BYTES, "little"))
 
 
+def _views(entries: Mapping[str, Any], data: Array) -> dict[str, Array]:
+    """Return the tensors where they lie. safetensors' copies would double the time to load."""
+    arrays, used = {}, 0
+    for name, entry in sorted(entries.items(), key=lambda item: item[1]["data_offsets"]):
+        (start, end), dtype = entry["data_offsets"], np.dtype(_TYPES[entry["dtype"]])
+        if not used == start < end <= len(data) or start % dtype.itemsize or min(entry["shape"]) < 1:
+            raise ValueError(f"the tensor {name!r} is out of place")
+        arrays[name], used = data[start:end].view(dtype).reshape(entry["shape"]), end
+    name, checksum = arrays.popitem()
+    if (name, checksum.dtype, checksum.size, used) != ("checksum", "u1", _CHECKSUM_BYTES, len(data)):
+        raise ValueError("it does not end with its checksum")
+    return arrays
+
+
 def read(path: FilePath) -> tuple[dict[str, Any], dict[str, Array]]:
     """Return the description and the arrays of a file that is whole and of a known version."""
     path = as_path(path)
@@ -88,22 +107,21 @@ def read(path: FilePath) -> tuple[dict[str, Any], dict[str, Array]]:
         length = int.from_bytes(start, "little")
         header = file.read(length) if length <= _LONGEST_HEADER else b""
         try:
-            description = json.loads(json.loads(header)["__metadata__"]["nnc"])
+            entries = json.loads(header.decode())
+            description = json.loads(entries.pop("__metadata__")["nnc"])
             version = description.pop("version")
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except MALFORMED:
             refuse("is not a file that nnc saved, or its header is damaged or cut short")
         if type(version) is not int or version < 1:
             refuse("is damaged: it has no format version")
         if version > VERSION:
             refuse(f"has format version {version}, newer than this nnc reads ({VERSION}); upgrade")
-        content = start + header + file.read()
-    covered, checksum = memoryview(content)[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
-    if zlib.crc32(covered) != int.from_bytes(checksum, "little"):
+        # NumPy's memory comes in huge pages, so it fills much sooner than bytes do.
+        data = np.fromfile(file, np.uint8) if file.seekable() else np.frombuffer(file.read(), "u1")
+    found = zlib.crc32(data[:-_CHECKSUM_BYTES].data, zlib.crc32(start + header))
+    if found.to_bytes(_CHECKSUM_BYTES, "little") != data[-_CHECKSUM_BYTES:].tobytes():
         refuse("is damaged or cut short: its checksum does not match")
     try:
-        arrays = safetensors.numpy.load(content)
-    except (safetensors.SafetensorError, KeyError, ValueError) as error:
-        refuse(f"is not a valid safetensors file: {error}")
-    if arrays.pop("checksum", np.empty(0)).tobytes() != checksum:
-        refuse("does not end with its checksum")
-    return description, arrays
+        return description, _views(entries, data)
+    except MALFORMED as error:
+        refuse(f"has a wrong header: {error}")

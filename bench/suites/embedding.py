@@ -1,7 +1,9 @@
-"""One row in C beside emlearn's generated code, and the time to load 100 MB of weights."""
+"""One row in C beside emlearn's generated code; loading 100 MB; flash and RAM on a Cortex-M4."""
 
 import ctypes
 import os
+import re
+import shutil
 import subprocess
 import tempfile
 import time
@@ -21,6 +23,7 @@ from nnc.engine import Array
 SIZES = (6, 64, 64, 3)
 ROWS = 256  # different rows, taken in turn, so that no branch is learned; as in embedding.c
 FLAGS = ("-O2", "-O3 -march=native")
+ARM, CORTEX_M4 = "arm-none-eabi-", "-mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16"
 LOAD_SIZES = (2500, 5000, 2500)
 LOAD_LIMIT = Ratio(5)
 
@@ -49,8 +52,9 @@ def _build_loops(folder: Path, flags: str, net: nnc.Network) -> ctypes.CDLL:
     emlearn = import_module("emlearn")
     nnc.export_c(net, folder)
     layers = ["relu", "relu", "identity"], [W.T for W in net.weights], net.biases
-    (folder / "loadable.h").write_text(emlearn.net.c_generate_net_loadable(*layers, "loadable"))
-    (folder / "inlined.h").write_text(emlearn.net.c_generate_net_inline(*layers, "inlined"))
+    # Its default strategy. The other, "inline", fails to generate a float network.
+    generated = emlearn.net.c_generate_net_loadable(*layers, "emlearn_net")
+    (folder / "emlearn_net.h").write_text(generated)
     target = folder / f"loops{FLAGS.index(flags)}.so"
     sources = Path(__file__).parents[1] / "embedding.c", "m.c", _build_library(folder, flags)
     # Without the last option, -fPIC would keep emlearn's functions from being inlined.
@@ -73,7 +77,7 @@ def _one_row(folder: Path, flags: str, options: Options) -> tuple[Row, list[str]
         return time.perf_counter() - start
 
     timers, faults = {}, []
-    for name in ("library", "exported", "loadable", "inlined"):
+    for name in ("library", "exported", "emlearn"):
         outputs = np.zeros((ROWS, SIZES[-1]), np.float32)
         timers[name] = partial(timer, name, outputs)
         timers[name](ROWS)
@@ -81,7 +85,7 @@ def _one_row(folder: Path, flags: str, options: Options) -> tuple[Row, list[str]
             faults.append(f"{name} gives other outputs under {flags}")
     best = timing.race(timers, options.rounds, least=0.02)
     loops.nnc_model_free(model)
-    theirs = min(best["loadable"], best["inlined"])
+    theirs = best["emlearn"]
     return {
         "flags": flags,
         "emlearn": Seconds(theirs),
@@ -115,6 +119,36 @@ def _loading(folder: Path, options: Options) -> list[Row]:
     return rows
 
 
+def _cortex_m4_bytes(folder: Path, model: object) -> tuple[int, int]:
+    """Return the flash of a program that is only `m_predict`, and the sum of its stack frames."""
+    nnc.export_c(model, folder)
+    compiler = [f"{ARM}gcc", *CORTEX_M4.split(), "-Os", "-ffunction-sections", "-fdata-sections"]
+    link = "-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections,-e,m_predict", "-lm"
+    subprocess.run([*compiler, "-fstack-usage", "-c", "m.c"], cwd=folder, check=True)
+    subprocess.run([*compiler, "m.o", *link, "-o", "m.elf"], cwd=folder, check=True)
+    sizes, symbols = (
+        subprocess.check_output([ARM + tool, "m.elf"], cwd=folder, text=True)
+        for tool in ("size", "nm")
+    )
+    text, data, zeroed = map(int, sizes.splitlines()[1].split()[:3])
+    kept = {name.partition(".")[0] for name in symbols.split()}
+    frames = re.findall(r":(\w+)[\w.]*\t(\d+)", (folder / "m.su").read_text())
+    return text + data, data + zeroed + sum(int(size) for name, size in frames if name in kept)
+
+
+def _cortex_m4(folder: Path) -> Iterator[Row]:
+    models: dict[str, object] = {"a network, 6-64-64-3": nnc.Network(SIZES, seed=0)}
+    if data := os.environ.get("NNC_TEST_DATA"):
+        X = import_module("pandas").read_csv(Path(data, "tabular", "adult.csv.gz"))
+        y = X.pop("income")
+        models["adult, by default"] = nnc.MLPClassifier(random_state=0).fit(X, y)
+        small = nnc.MLPClassifier((32,), early_stopping=True, random_state=0)
+        models["adult, hidden_layer_sizes=(32,)"] = small.fit(X, y)
+    for name, model in models.items():
+        flash, ram = _cortex_m4_bytes(folder, model)
+        yield {"model": name, "flash, bytes": flash, "RAM, bytes": ram}
+
+
 def run(options: Options) -> Iterator[Table]:
     worker = workers.shared(1)
     with tempfile.TemporaryDirectory() as name:
@@ -122,9 +156,11 @@ def run(options: Options) -> Iterator[Table]:
         if options.wants_table(title):
             wanted = [flags for flags in FLAGS if options.wants_cell(flags.split()[0][1:])]
             results = [worker.submit(_one_row, folder, f, options).result() for f in wanted]
-            note = "emlearn is the faster of its two generators. A ratio is its time over nnc's."
+            note = "A ratio is emlearn's time over nnc's."
             faults = [fault for _, found in results for fault in found]
             yield Table(title, [row for row, _ in results], [note], faults)
         if options.wants_table(title := "Loading 100 MB of weights"):
             note = "Reading is `Path.read_bytes`, from the page cache."
             yield Table(title, worker.submit(_loading, folder, options).result(), [note])
+        if options.wants_table(title := "Exported C on a Cortex-M4") and shutil.which(f"{ARM}gcc"):
+            yield Table(title, [*_cortex_m4(folder)])

@@ -28,7 +28,8 @@ int NAME_predict(const double *input, double *output) {
     }
     for (size_t k = 0; k < OUTPUTS; k++)
         output[k] = TARGET_SCALING[k][1] + TARGET_SCALING[k][0] * (output[k] / (double)MEMBERS);
-    if (TASK == NNC_BINARY) both_probabilities(output[0], sizeof(real), output);
+    if (TASK == NNC_BINARY || TASK == NNC_MULTILABEL) hold_below_one(output, OUTPUTS, sizeof(real));
+    if (TASK == NNC_BINARY) both_probabilities(output[0], output);
     return TASK == NNC_MULTICLASS && !(normalise(output, OUTPUTS) > 0);
 }
 

@@ -26,7 +26,7 @@ INLINE vec wave(vec square) {
 
 INLINE real number_in(real x) { return x == x ? x : 0; }
 
-INLINE vec wave_input(real x) { return vec_splat(NNC_WAVE_GAIN * x); }
+INLINE vec wave_input(real x) { return vec_splat((real)NNC_WAVE_GAIN * x); }
 
 /* The phase of one vector of a column's waves, whose parameters begin at `learned`. */
 INLINE vec phase_at(const real *learned, size_t j, vec x) {

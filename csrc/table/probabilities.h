@@ -1,10 +1,13 @@
 /* From a classifier's mean outputs to a probability for each label. Also valid C++. */
 
-/* A sigmoid rounds to 1 long before the other label is impossible, so it is held just below. */
-static void both_probabilities(double second, size_t element_size, double *both) {
+/* A sigmoid rounds to 1 long before a no is impossible, so it is held just below. */
+static void hold_below_one(double *values, size_t count, size_t element_size) {
     const double nearly_one = 1 - 1 / (double)((uint64_t)1 << (element_size == 4 ? 24 : 53));
-    both[1] = second < nearly_one ? second : nearly_one;
-    both[0] = 1 - both[1];
+    for (size_t i = 0; i < count; i++) values[i] = values[i] < nearly_one ? values[i] : nearly_one;
+}
+
+static void both_probabilities(double second, double *both) {
+    both[0] = 1 - second, both[1] = second;
 }
 
 /* Divides the values by their total, and returns that. */

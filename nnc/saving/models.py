@@ -18,8 +18,7 @@ from nnc.tables.columns import Column, Kind
 from nnc.tables.errors import TableWarning, brief
 from nnc.tables.targets import Target, Task
 
-# In the order of the C library's enumeration.
-NOTATIONS = ("", text.POINT, text.COMMA, text.DAY_FIRST, text.MONTH_FIRST)
+_NOTATIONS = ("", text.POINT, text.COMMA, text.DAY_FIRST, text.MONTH_FIRST)
 
 # Real numbers go in tensors, so that C reads them exactly and needs no locale.
 _SCALING = ("centre", "scale", "soft_clip")
@@ -88,7 +87,7 @@ def _read_column(fields: dict[str, Any], scaling: Sequence[float]) -> Column:
     spellings = _texts("aliases", [spelling for spelling, _ in column.aliases])
     indices = [options.whole("an alias", i, 0, len(categories) - 1) for _, i in column.aliases]
     kind = options.choice("a column's kind", fields["kind"], get_args(Kind))
-    options.choice("a column's notation", column.notation, NOTATIONS)
+    options.choice("a column's notation", column.notation, _NOTATIONS)
     if (kind == "category") != bool(categories) or not isinstance(column.name, str | int | None):
         raise InputError(f"{column} is not a valid column")
     aliases = tuple(zip(spellings, indices, strict=True))

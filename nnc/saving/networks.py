@@ -20,7 +20,8 @@ _MOMENTS = ("first_moment", "second_moment")
 def fields_of(record: Any) -> dict[str, Any]:
     """Return the fields of a named tuple that differ from their defaults."""
     defaults = record._field_defaults
-    return {name: value for name, value in record._asdict().items() if value != defaults[name]}
+    fields = {name: value for name, value in record._asdict().items() if value != defaults[name]}
+    return {n: bool(value) if type(defaults[n]) is bool else value for n, value in fields.items()}
 
 
 def describe_network(architecture: Architecture) -> dict[str, Any]:
@@ -41,6 +42,8 @@ def _read_input(fields: Mapping[str, Any]) -> Input:
         value = getattr(column, name)
         if type(value) is not type(default) or value < 0:
             raise InputError(f"an input's {name} is {value!r}")
+    if column.categories and column.embedded:
+        raise InputError("a category cannot be embedded")
     return column
 
 

@@ -15,6 +15,8 @@ from frames import QUICK, fit, houses
 from support import random_network
 
 import nnc
+from nnc.tables.columns import Column, inputs_of
+from nnc.tables.targets import Target
 
 HOSTILE = ['*/ "x\\', "%s%n", "a??/", "line\nbreak", "Zürich \U0001f600", "/*", "nul\0in", "\x017"]
 TASKS = (
@@ -62,6 +64,7 @@ def fitted(task, dtype="float32"):
     """Return an ensemble for one of TASKS, on `table`."""
     X, y = table()
     recipe = replace(QUICK, hidden=(9, 5), members=3, epochs=5, dtype=dtype, activation="silu")
+    recipe = replace(recipe, embeds=task not in ("outputs", "multilabel"))
     rank = y.argsort().argsort() / len(y)
     if task == "one_vs_all":
         model = fitted("multiclass", dtype)
@@ -81,14 +84,32 @@ def fitted(task, dtype="float32"):
 
 def hostile_model():
     """Return a classifier whose columns, categories and labels would break careless quoting."""
-    columns = [nnc.tables.columns.Column(name) for name in HOSTILE[1:]]
+    columns = [Column(name) for name in HOSTILE[1:]]
     columns.insert(
         0, columns[0]._replace(name=HOSTILE[0], kind="category", categories=tuple(HOSTILE))
     )
     net = random_network((2 * len(HOSTILE) - 1, len(HOSTILE)), output="softmax")
     layers = net.architecture._replace(inputs=tuple(column.input for column in columns))
-    target = nnc.tables.targets.Target.of_labels(np.array(HOSTILE, object))
+    target = Target.of_labels(np.array(HOSTILE, object))
     return nnc.Model(columns, target, layers, [net.learner.parameters.values()])
+
+
+def odd_model():
+    """Return what no fit makes: an ignored column with weights, between other kinds of input."""
+    columns = [
+        Column("a", embedded=True),
+        Column("b", "ignored", flags_missing=True, embedded=True),
+        Column("c"),
+        Column("d", flags_missing=True, embedded=True),
+    ]
+    layers = nnc.Network([15, 2], output="sigmoid", dtype="float64").architecture
+    layers = layers._replace(inputs=inputs_of(columns))
+    members = np.random.default_rng(0).normal(0, 0.5, (2, layers.parameter_count))
+    X = pd.DataFrame(
+        [[1, 5, 2, np.nan], [np.nan, 6, np.nan, 0.5], [1e6, 7, 0, 0], [-1e6, 7, 0, 0]],
+        columns=[*"abcd"],
+    )
+    return nnc.Model(columns, Target.of_flags(2), layers, members), X
 
 
 def c_text(name):

@@ -93,6 +93,8 @@ def edit_at(where, value):
         *(("network.inputs.0.categories", value) for value in (2, -3, 3.0, "3")),
         ("network.inputs.0.unheard_of", 1),
         ("network.inputs.1.flags_missing", 1),
+        ("network.inputs.0.embedded", True),
+        ("network.inputs.1.embedded", False),
         ("network.inputs.2", []),
         ("network.inputs", []),
         *(("columns.0.kind", value) for value in ("number", "colour", ...)),

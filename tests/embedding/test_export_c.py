@@ -8,7 +8,18 @@ import pandas as pd
 import pytest
 from exported import REFUSED, STRICT, run_here, run_on_cortex_m4
 from numpy.testing import assert_allclose, assert_array_equal
-from subjects import HOSTILE, TASKS, c_text, fitted, hostile_model, new_rows, outputs_of, run, tool
+from subjects import (
+    HOSTILE,
+    TASKS,
+    c_text,
+    fitted,
+    hostile_model,
+    new_rows,
+    odd_model,
+    outputs_of,
+    run,
+    tool,
+)
 from support import HIDDEN, data, random_network
 
 import nnc
@@ -62,6 +73,13 @@ def test_a_model_without_an_input_stage(tmp_path):
     expected = model.predict(X.to_numpy())
     X.iloc[2, 1], expected[2] = np.nan, REFUSED
     assert_close(run_here(tmp_path, model, X), expected, "float32")
+
+
+def test_an_odd_model(tmp_path):
+    model, X = odd_model()
+    found = run_here(tmp_path, model, X)
+    assert_close(found, model.predict_proba(X), "float64")
+    assert found.max() < 1
 
 
 def test_a_deep_network(tmp_path):

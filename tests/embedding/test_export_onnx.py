@@ -5,7 +5,17 @@ import pandas as pd
 import pytest
 from frames import fit
 from numpy.testing import assert_allclose, assert_array_equal
-from subjects import HOSTILE, TASKS, fitted, hostile_model, new_rows, onnx_feeds, outputs_of, table
+from subjects import (
+    HOSTILE,
+    TASKS,
+    fitted,
+    hostile_model,
+    new_rows,
+    odd_model,
+    onnx_feeds,
+    outputs_of,
+    table,
+)
 from support import HIDDEN, assert_same_bits, data, random_network
 
 import nnc
@@ -80,6 +90,13 @@ def test_labels_keep_their_kind_and_a_tie_goes_to_the_second(session_for, labels
     assert [(type(v), v) for v in found.tolist()] == [
         (type(v), v) for v in np.array(labels).tolist()
     ]
+
+
+def test_an_odd_model(session_for):
+    model, X = odd_model()
+    [found] = session_for(model).run(["probabilities"], onnx_feeds(model, X))
+    assert_allclose(found, model.predict_proba(X), atol=1e-13)
+    assert found.max() < 1
 
 
 def test_a_row_that_nnc_refuses_gives_nan(session_for):

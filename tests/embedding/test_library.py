@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 from library import INVALID_ARGUMENT, NOT_FINITE, StatusError, check
 from numpy.testing import assert_allclose, assert_array_equal
-from subjects import HOSTILE, TASKS, as_text, c_text, fitted, hostile_model, new_rows, outputs_of
+from subjects import (
+    HOSTILE,
+    TASKS,
+    as_text,
+    c_text,
+    fitted,
+    hostile_model,
+    new_rows,
+    odd_model,
+    outputs_of,
+)
 from support import data, random_network
 
 import nnc
@@ -43,17 +53,23 @@ def test_a_model_from_the_text_of_a_table(through_c, task, dtype):
     outputs, slopes = loaded.run(rows, jacobian=True)
     assert_allclose(outputs, outputs_of(model, X), rtol=1e-5, atol=1e-6)
     assert_array_equal(loaded.run(rows[7:8]), loaded.run(rows)[7:8])
-    if task != "one_vs_all":
-        expected = model.jacobian(X)
-        assert_allclose(slopes, expected, rtol=1e-4, atol=1e-5 * np.abs(expected).max())
+    expected = model.jacobian(X)
+    assert_allclose(slopes, expected, rtol=1e-4, atol=1e-5 * np.abs(expected).max())
 
 
 def test_the_jacobian_is_that_of_the_normalised_probabilities(through_c):
     model = fitted("one_vs_all", "float64")
     loaded, rows = through_c(model), model.encode(new_rows())
-    step = 1e-5 * np.eye(rows.shape[1])[2]
-    differences = (loaded.run(rows + step) - loaded.run(rows - step)) / 2e-5
+    step = 1e-6 * np.eye(rows.shape[1])[2]
+    differences = (loaded.run(rows + step) - loaded.run(rows - step)) / 2e-6
     assert_allclose(loaded.run(rows, jacobian=True)[1][:, :, 2], differences, atol=1e-8)
+
+
+def test_an_odd_model(through_c):
+    model, X = odd_model()
+    found = through_c(model).run(model.encode(X))
+    assert_allclose(found, model.predict_proba(X), atol=1e-13)
+    assert found.max() < 1
 
 
 def test_names_kinds_and_labels(through_c):

@@ -20,7 +20,7 @@ MAX_STACK_BYTES = 2**20
 
 _FLOAT64_TITLE = "/* ---- The same vocabulary in scalar float64, for scaling ---- */\n"
 _VECTORS = ("simd/real.h", "simd/portable.h", "simd/partial.h")
-_KERNELS = ("layer", "kernels", "elementary", "activation", "terms", "row", "matrix", "stage")
+_KERNELS = ("layer", "elementary", "activation", "terms", "row", "stage")
 _TABLES = ("column", "text", "cells", "probabilities")
 _HEADERS = (
     "include/nnc.h",

@@ -13,7 +13,7 @@ from nnc.engine import Array
 from nnc.errors import InputError, TooLargeError
 from nnc.interop.exporters.onnx_builder import Graph
 from nnc.interop.exporters.onnx_layers import dense_layers
-from nnc.interop.exporters.onnx_stage import Columns, first_inputs
+from nnc.interop.exporters.onnx_stage import Columns, first_layers
 from nnc.interop.exporters.subject import exportable
 from nnc.model import Model
 from nnc.network import Network
@@ -101,14 +101,15 @@ def _declare_results(graph: Graph, model: Model, outputs: str) -> None:
     if task == "regression":
         graph.output(outputs, "values", np.float64, model.target.outputs)
         return
+    if task != "multiclass":  # as in predict_proba; Min could lose a NaN
+        nearly_one = graph.constant(1 - float(np.finfo(model.architecture.dtype).epsneg))
+        outputs = graph("Where", graph("Greater", outputs, nearly_one), nearly_one, outputs)
     if task == "multilabel":
         chosen = graph.cast(graph("GreaterOrEqual", outputs, graph.constant(0.5)), np.int64)
         graph.output(chosen, "label", np.int64, count)
     else:
         if task == "binary":
-            nearly_one = graph.constant(1 - float(np.finfo(model.architecture.dtype).epsneg))
-            second = graph("Where", graph("Greater", outputs, nearly_one), nearly_one, outputs)
-            outputs = graph.side_by_side([graph("Sub", graph.constant(1.0), second), second])
+            outputs = graph.side_by_side([graph("Sub", graph.constant(1.0), outputs), outputs])
         else:
             outputs = graph("Div", outputs, graph.row_sums(outputs))
         labels, tie_to_last = _labels(model), int(task == "binary")
@@ -121,11 +122,11 @@ def _add_model(graph: Graph, model: Model) -> None:
     architecture, members, target = model.architecture, model.members, model.target
     columns, refusals = _read_columns(graph, model)
     results = []
-    firsts = first_inputs(graph, architecture, members, columns)
-    for values, (first, places) in zip(members, firsts, strict=True):
+    firsts = first_layers(graph, architecture, members, columns)
+    for values, first in zip(members, firsts, strict=True):
         weights, biases = architecture.split(values)
-        weights[0] = weights[0][:, places]
-        result = dense_layers(graph, first, weights, biases, architecture.activations)
+        weights[0], biases[0] = first.weights, first.biases
+        result = dense_layers(graph, first.inputs, weights, biases, architecture.activations)
         results.append(graph.cast(result, np.float64))
     total = reduce(partial(graph, "Add"), results)
     outputs = graph("Mul", total, graph.constant(np.array(target.scale) / len(members)))
