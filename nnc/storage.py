@@ -86,11 +86,20 @@ def _views(entries: Mapping[str, Any], data: Array) -> dict[str, Array]:
     arrays, used = {}, 0
     for name, entry in sorted(entries.items(), key=lambda item: item[1]["data_offsets"]):
         (start, end), dtype = entry["data_offsets"], np.dtype(_TYPES[entry["dtype"]])
-        if not used == start < end <= len(data) or start % dtype.itemsize or min(entry["shape"]) < 1:
+        if (
+            not used == start < end <= len(data)
+            or start % dtype.itemsize
+            or min(entry["shape"]) < 1
+        ):
             raise ValueError(f"the tensor {name!r} is out of place")
         arrays[name], used = data[start:end].view(dtype).reshape(entry["shape"]), end
     name, checksum = arrays.popitem()
-    if (name, checksum.dtype, checksum.size, used) != ("checksum", "u1", _CHECKSUM_BYTES, len(data)):
+    if (name, checksum.dtype, checksum.size, used) != (
+        "checksum",
+        "u1",
+        _CHECKSUM_BYTES,
+        len(data),
+    ):
         raise ValueError("it does not end with its checksum")
     return arrays
 
