@@ -1,13 +1,19 @@
 """Builds the extension. Everything else about the package is in pyproject.toml."""
 
+import os
 import shutil
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from Cython.Build import cythonize
-from setuptools import Extension, setup
+from setuptools import Distribution, Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
+from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 # Only the kernels' own fused multiply-adds may fuse, so that the bits follow from the source.
 UNIX_FLAGS = [
@@ -17,18 +23,34 @@ UNIX_FLAGS = [
     "-ffp-contract=off",
     "-fno-math-errno",
     "-fvisibility=hidden",
+    "-pthread",
 ]
-MSVC_FLAGS = ["/std:c11", "/experimental:c11atomics"]
+# MSVC has no pragma for a target, so it is told file by file, and must not merge files (/GL).
+MSVC_FLAGS = ["/std:c11", "/experimental:c11atomics", "/GL-"]
+MSVC_TARGETS = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
 
 
 class BuildExtension(build_ext):
-    """Adds the flags that suit the compiler."""
+    """Compiles on every core, with the flags that suit the compiler."""
 
-    def build_extension(self, ext: Extension) -> None:
+    def build_extensions(self) -> None:
         msvc = self.compiler.compiler_type == "msvc"
-        ext.extra_compile_args = MSVC_FLAGS if msvc else [*UNIX_FLAGS, "-pthread"]
-        ext.extra_link_args = [] if msvc else ["-pthread", "-lm"]
-        super().build_extension(ext)
+        compile_in_turn = self.compiler.compile
+
+        def compile_at_once(sources: list[str], **options: Any) -> list[str]:
+            def compile_one(source: str) -> str:
+                target = MSVC_TARGETS.get(Path(source).stem.partition("_")[0], [])
+                flags = MSVC_FLAGS + target if msvc else UNIX_FLAGS
+                return compile_in_turn([source], **options | {"extra_postargs": flags})[0]
+
+            # The first goes alone, as it is then that MSVC's wrapper sets itself up.
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                return [compile_one(sources[0]), *pool.map(compile_one, sources[1:])]
+
+        self.compiler.compile = compile_at_once
+        for extension in self.extensions:
+            extension.extra_link_args = [] if msvc else ["-pthread", "-lm"]
+        super().build_extensions()
 
 
 class BuildPackage(build_py):
@@ -46,6 +68,27 @@ def library_files(pattern: str) -> list[str]:
     return sorted(path.as_posix() for path in Path("csrc").rglob(pattern))
 
 
+def wants_extension() -> bool:
+    """Say no only where no extension can be built at all: an error in nnc's own C stays one."""
+    if os.environ.get("NNC_REQUIRE_EXTENSION") or os.environ.get("CIBUILDWHEEL"):
+        return True
+    with TemporaryDirectory() as folder:
+        source = Path(folder, "probe.c")
+        source.write_text(
+            "#include <Python.h>\n#include <stdatomic.h>\n"
+            "PyMODINIT_FUNC PyInit_probe(void) { return NULL; }\n"
+        )
+        command = BuildExtension(Distribution({"ext_modules": [Extension("probe", [str(source)])]}))
+        command.build_lib = command.build_temp = folder
+        command.ensure_finalized()
+        try:
+            command.run()
+        except (CCompilerError, ExecError, PlatformError) as error:
+            warnings.warn(f"nnc gets only its slow reference engine: {error}", stacklevel=1)
+            return False
+    return True
+
+
 native = Extension(
     "nnc._native",
     sources=["nnc/_native.pyx", *library_files("*.c")],
@@ -59,7 +102,8 @@ native = Extension(
 )
 
 setup(
-    ext_modules=cythonize([native], build_dir="build/cython"),
+    # With no extension the wheel is tagged py3-none-any, so it cannot pass for a platform's.
+    ext_modules=cythonize([native], build_dir="build/cython") if wants_extension() else [],
     cmdclass={"build_ext": BuildExtension, "build_py": BuildPackage},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )
