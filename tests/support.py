@@ -4,8 +4,10 @@ import os
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 import nnc
 from nnc.architecture import HIDDEN_ACTIVATIONS
@@ -58,3 +60,11 @@ def run_python(code, **variables):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("NNC_", "OMP_"))}
     command = [sys.executable, "-c", code]
     return subprocess.run(command, env=inherited | variables, capture_output=True, text=True)
+
+
+def source_tree():
+    """Return the project's folder, or skip if the tests were copied out of it."""
+    root = Path(__file__).parents[1]
+    if not (root / "csrc").is_dir():
+        pytest.skip("this needs the source tree", allow_module_level=True)
+    return root

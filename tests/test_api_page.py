@@ -2,13 +2,13 @@
 
 import inspect
 import re
-from pathlib import Path
 
 import pytest
+from support import source_tree
 
 import nnc
 
-PAGE = (Path(__file__).parents[1] / "docs/api.md").read_text("utf-8")
+PAGE = (source_tree() / "docs/api.md").read_text("utf-8")
 PUBLIC = {name: getattr(nnc, name) for name in nnc.__all__}
 PUBLIC |= {f"plot.{name}": getattr(nnc.plot, name) for name in nnc.plot.__all__}
 CLASSES = [name for name, value in PUBLIC.items() if inspect.isclass(value)]

@@ -8,13 +8,13 @@ import ast
 import re
 import textwrap
 from importlib.util import find_spec
-from pathlib import Path
 
 import matplotlib
 import pytest
 from matplotlib import pyplot
+from support import source_tree
 
-ROOT = Path(__file__).parents[1]
+ROOT = source_tree()
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(
     r"^(?P<excuse> *<!-- not run: \S.*-->\n+)? *```py(thon)?\n(?P<code>(?s:.*?))^ *```", re.M

@@ -5,11 +5,11 @@ import re
 import subprocess
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
+from support import source_tree
 
-ROOT = Path(__file__).parents[1]
+ROOT = source_tree()
 SCRIPTS = sorted((ROOT / "examples").rglob("*.py"))
 PAGES = "\n".join((ROOT / "docs" / name).read_text("utf-8") for name in ("lessons.md", "jobs.md"))
 IMPORTS_TORCH = re.compile(r"^\s*(import|from) torch\b", re.M)

@@ -1,12 +1,11 @@
 """The demo, and the code in the pages about networks, run as written."""
 
 import re
-from pathlib import Path
 
 import pytest
-from support import run_python
+from support import run_python, source_tree
 
-ROOT = Path(__file__).parents[1]
+ROOT = source_tree()
 
 
 @pytest.mark.parametrize("page", ["networks.md", "verification.md"])

@@ -2,7 +2,6 @@
 
 import copy
 import runpy
-from pathlib import Path
 
 import joblib
 import pandas as pd
@@ -10,6 +9,7 @@ import pytest
 from frames import houses
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
+from support import source_tree
 
 from nnc import MLPRegressor
 
@@ -74,6 +74,6 @@ def test_partial_fit_and_predict_over_partitions():
 
 
 def test_the_example(tmp_path):
-    example = runpy.run_path(Path(__file__).parents[2] / "examples/dask_partitions.py")
+    example = runpy.run_path(source_tree() / "examples/dask_partitions.py")
     example["write_files"](tmp_path)
     assert example["run"](dd.read_csv(tmp_path / "*.csv")) > 0.96

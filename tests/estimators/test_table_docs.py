@@ -1,13 +1,13 @@
 """The code in the pages about tables and estimators runs as written."""
 
 import re
-from pathlib import Path
 
 import pytest
+from support import source_tree
 
 
 def run_page(name):
-    page = (Path(__file__).parents[2] / "docs" / name).read_text("utf-8")
+    page = (source_tree() / "docs" / name).read_text("utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names := {})
     return names
 

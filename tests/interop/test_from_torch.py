@@ -1,10 +1,10 @@
 """Modules, and what PyTorch's two exporters make of them, agree with PyTorch."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
+from support import source_tree
 
 import nnc
 
@@ -251,7 +251,7 @@ def test_the_dynamo_exporter(tmp_path, opset, optimize):
 
 def test_code_in_the_docs():
     pytest.importorskip("sklearn", reason="scikit-learn is not installed")
-    page = (Path(__file__).parents[2] / "docs/importing.md").read_text("utf-8")
+    page = (source_tree() / "docs/importing.md").read_text("utf-8")
     blocks = re.findall(r"```python\n(.*?)```", page, re.S)
     assert blocks
     exec("\n".join(blocks), {})

@@ -16,7 +16,7 @@ from nnc.engine import ACTIVATIONS, LOSSES, Batches, Cursor, Examples, Objective
 
 # Each is a command that runs a build of tests/c/driver.c, with its first argument, in the
 # variable NNC_DRIVER_<NAME>.
-FOREIGN = ["neon", "scalar", "windows", "sanitized"]
+FOREIGN = ["neon", "scalar", "windows", "musl", "sanitized"]
 TARGETS = ["avx512", "avx2", "neon", "portable", *(f"driver-{name}" for name in FOREIGN)]
 STEPS, JACOBIAN_ROWS = 3, 3
 
