@@ -28,7 +28,7 @@ from nnc.schedules import (
 )
 
 if TYPE_CHECKING:
-    from nnc import plot
+    from nnc import plot as plot  # not in __all__, so that `import *` needs no matplotlib
     from nnc.estimators import MLPClassifier, MLPRegressor
     from nnc.fitting import fit_model
     from nnc.interop.exporters import export_c, export_onnx
@@ -111,7 +111,6 @@ __all__ = [
     "get_sources",
     "info",
     "load",
-    "plot",
     "set_num_threads",
     "verify",
 ]

@@ -112,7 +112,10 @@ def test_matplotlib_is_imported_on_first_use_and_named_if_absent():
     start = "import sys, nnc; assert 'matplotlib' not in sys.modules; "
     code = start + "print(len(nnc.plot.network(nnc.Network([2, 1])).figure.axes))"
     assert run_python(code, MPLBACKEND="agg").stdout.strip() == "1"
-    absent = run_python(start + "sys.modules['matplotlib'] = None; nnc.plot")
+    absent = run_python(
+        start + "sys.modules['matplotlib'] = None; from nnc import *; print(1); nnc.plot"
+    )
+    assert absent.stdout.strip() == "1"
     assert "pip install matplotlib" in absent.stderr
 
 
