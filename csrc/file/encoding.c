@@ -61,20 +61,28 @@ static nnc_vocabulary finish(draft d) {
 
 static bool is_list_or_absent(nnc_json value) { return !value || nnc_json_is_array(value); }
 
-static bool read_categories(room *r, nnc_json entry, nnc_vocabulary *categories) {
-    const nnc_json names = nnc_json_member(entry, "categories");
-    const nnc_json aliases = nnc_json_member(entry, "aliases");
-    draft d = begin(r, nnc_json_length(names), nnc_json_length(aliases));
-    if (!is_list_or_absent(names) || !is_list_or_absent(aliases) || !add_names(r, &d, names))
-        return false;
+static bool add_aliases(room *r, draft *d, nnc_json aliases) {
     for (nnc_json alias = nnc_json_first(aliases); alias; alias = nnc_json_next(alias)) {
         const nnc_json text = nnc_json_first(alias);
         size_t index;
         if (nnc_json_length(alias) != 2 || !nnc_json_is_string(text) ||
-            !nnc_json_size(nnc_json_next(text), &index) || index >= d.count)
+            !nnc_json_size(nnc_json_next(text), &index) || index >= d->count)
             return false;
-        add(r, &d, text, index);
+        add(r, d, text, index);
     }
+    return true;
+}
+
+static bool read_categories(room *r, nnc_json entry, nnc_vocabulary *categories) {
+    const nnc_json names = nnc_json_member(entry, "categories");
+    const nnc_json aliases = nnc_json_member(entry, "aliases");
+    const nnc_json variants = nnc_json_member(entry, "variants");
+    if (!is_list_or_absent(names) || !is_list_or_absent(aliases) || !is_list_or_absent(variants))
+        return false;
+    draft d =
+        begin(r, nnc_json_length(names), nnc_json_length(aliases) + nnc_json_length(variants));
+    if (!add_names(r, &d, names) || !add_aliases(r, &d, aliases) || !add_aliases(r, &d, variants))
+        return false;
     *categories = finish(d);
     return true;
 }

@@ -68,11 +68,17 @@ static size_t read_header(const nnc_model *model, size_t *positions) {
 }
 
 /* Returns how many cells the row had, or 0 at the end of the file. */
-static size_t read_row(const nnc_model *model, const size_t *positions, double *input) {
+static size_t read_row(const nnc_model *model, const size_t *positions, size_t width,
+                       double *input) {
     size_t count = 0;
     for (int end = ','; end == ',';) {
         end = read_cell();
-        if (end == EOF && !count && !*cell) break;
+        const bool blank_line = !count && end != ',' && !cell[strspn(cell, " \t")];
+        if (blank_line && end == EOF) break;
+        if (blank_line && width > 1) {
+            end = ',';
+            continue;
+        }
         count++;
         for (size_t j = 0; j < nnc_model_inputs(model); j++) {
             if (positions[j] == count) check(nnc_encode(model, j, cell, &input[j]), cell);
@@ -94,7 +100,7 @@ int main(int argc, char **argv) {
     for (size_t j = 0; j < inputs; j++) input[j] = NAN;
 
     const size_t width = read_header(model, positions);
-    for (size_t count; (count = read_row(model, positions, input)) > 0;) {
+    for (size_t count; (count = read_row(model, positions, width, input)) > 0;) {
         if (count != width) fail("a row", "its cells do not match the header");
         check(nnc_predict(model, input, 1, output, scratch), "a row");
         for (size_t k = 0; k < outputs; k++)

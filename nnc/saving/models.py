@@ -13,6 +13,7 @@ from nnc.engine import Architecture, Array
 from nnc.errors import InputError
 from nnc.saving.labels import read_label, text_of, type_name
 from nnc.saving.networks import describe_network, fields_of, read_architecture, read_matrix
+from nnc.saving.spellings import variants_for_c
 from nnc.tables import text
 from nnc.tables.columns import Column, Kind
 from nnc.tables.errors import TableWarning, brief
@@ -37,6 +38,8 @@ class Parts(NamedTuple):
 
 def _describe_column(column: Column) -> dict[str, Any]:
     fields = {"kind": column.kind, **fields_of(column)}
+    if variants := variants_for_c(column):
+        fields["variants"] = variants
     return {name: value for name, value in fields.items() if name not in _SCALING}
 
 
@@ -82,6 +85,7 @@ def _texts(name: str, values: object) -> tuple[str, ...]:
 
 
 def _read_column(fields: dict[str, Any], scaling: Sequence[float]) -> Column:
+    fields.pop("variants", None)
     column = Column(**fields, **dict(zip(_SCALING, scaling, strict=True)))  # type: ignore[arg-type]
     categories = _texts("categories", fields.get("categories", []))
     spellings = _texts("aliases", [spelling for spelling, _ in column.aliases])

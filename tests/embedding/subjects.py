@@ -49,6 +49,7 @@ def new_rows():
     """Return rows with what training never saw: a category, gaps, an outlier, another year."""
     X, _ = table(40, seed=5)
     X.loc[1, "city"], X.loc[2, "city"] = "Atlantis", "PARIS"
+    X.loc[6, "city"] = "ZÜRICH"
     X.loc[3, ["stamp", "sold", "wait"]] = np.nan, pd.NaT, pd.NaT
     X.loc[4, "income"], X.loc[5, "year"] = 1e20, 2031
     return X

@@ -42,7 +42,7 @@ def test_in_a_c_program_that_reads_the_file(adult, path, tmp_path, library_path)
     source = Path(__file__).parents[2] / "examples" / "embedding" / "score.c"
     link = library_path, f"-Wl,-rpath,{Path(library_path).parent}"
     run(tool("cc"), f"-I{nnc.get_include()}", source, *link, "-o", tmp_path / "score")
-    printed = run(tmp_path / "score", path, input=rows[rows.columns[::-1]].to_csv())
+    printed = run(tmp_path / "score", path, input=rows[rows.columns[::-1]].to_csv() + "\r\n \n")
     assert_same_probabilities(np.loadtxt(printed.splitlines(), delimiter=","), estimator, rows)
 
 

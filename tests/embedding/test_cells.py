@@ -24,7 +24,7 @@ COLUMNS = {
     "day": Column(kind="date", notation=text.DAY_FIRST),
     "month": Column(kind="date", notation=text.MONTH_FIRST),
     "duration": Column(kind="duration"),
-    "category": Column(kind="category", categories=NAMES, aliases=(("ZÜRICH", 8),)),
+    "category": Column(kind="category", categories=NAMES, aliases=(("Zuerich", 8),)),
     "ignored": Column(kind="ignored"),
 }
 GAPS = ["", "  ", "NA", "n/a", "NaN", "NaT", "null", "None", "?", "-", ".", "\\N", "#N/A", "—"]
@@ -48,8 +48,9 @@ READ = {
         "1 day, 0:00:01",
     ],
     "category": [
-        *NAMES, " new\t york ", "AA", " Aa", "3.0", "03", "-4.0", "1.50", "na", "ZÜRICH",
-        "zürich", "12345678901234567.0", "12345678901234568", "NewYork", "Paris", *GAPS,
+        *NAMES, " new\t york ", "AA", " Aa", "3.0", "03", "-4.0", "1.50", "na", "zuerich", "ZÜRICH",
+        "zürich", "12345678901234567.0", "12345678901234568", "NewYork",
+        "Zu\u0308rich", " ZÜRICH ", "Paris", *GAPS,
     ],
     "ignored": ["12", "anything"],
 }  # fmt: skip

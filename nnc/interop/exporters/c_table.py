@@ -11,6 +11,7 @@ from nnc.interop.exporters.c_literals import block, braced, c_bytes, constant, q
 from nnc.interop.exporters.c_network import Part
 from nnc.model import Model
 from nnc.saving.labels import text_of
+from nnc.saving.spellings import variants_for_c
 from nnc.tables import text
 from nnc.tables.columns import scaling_of
 
@@ -58,7 +59,8 @@ def table_part(model: Model) -> Part:
     ]
     columns = []
     for j, column in enumerate(model.columns):
-        categories = _vocabulary(data, f"CATEGORY_{j}", column.categories, column.aliases)
+        aliases = [*column.aliases, *variants_for_c(column)]
+        categories = _vocabulary(data, f"CATEGORY_{j}", column.categories, aliases)
         columns.append(
             braced(f"NNC_{column.kind.upper()}", _NOTATIONS[column.notation], categories)
         )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import unicodedata
 from functools import partial, reduce
 from typing import Any
 
@@ -19,8 +17,8 @@ from nnc.model import Model
 from nnc.network import Network
 from nnc.reference.rows import SCALED_LIMIT
 from nnc.saving.labels import text_of
+from nnc.saving.spellings import likely_spellings
 from nnc.storage import FilePath, replacing
-from nnc.tables.cells import CategoryIndex
 from nnc.tables.columns import Column, scaling_of
 
 MAX_WEIGHT_BYTES = 2_000_000_000  # a protocol buffer ends at 2 GiB
@@ -34,18 +32,8 @@ _ABOUT = {
 }
 
 
-def _spellings(column: Column) -> dict[str, int]:
-    """Return the known spellings, and likely others that the model reads: ONNX matches exactly."""
-    index = CategoryIndex(column)
-    likely = [*index]
-    for name in column.categories:
-        likely += [name.lower(), name.upper(), name.title(), name.capitalize()]
-        likely += [f"{name}.0", f" {name}", f"{name} ", unicodedata.normalize("NFD", name)]
-    return {text: int(index[text]) for text in likely if not math.isnan(index[text])}
-
-
 def _category_index(graph: Graph, text: str, column: Column) -> str:
-    spellings = _spellings(column)
+    spellings = likely_spellings(column)
     table = {"keys_strings": [*spellings], "values_int64s": [*spellings.values()]}
     return graph("LabelEncoder", text, domain="ai.onnx.ml", default_int64=-1, **table)
 
