@@ -99,6 +99,14 @@ def test_an_odd_model(session_for):
     assert found.max() < 1
 
 
+def test_only_a_column_with_a_soft_clip_saturates(session_for):
+    plain = nnc.Model.from_network(nnc.Network.from_weights([np.eye(2)], [[0, 0]], dtype="f4"))
+    columns = plain.columns[0], plain.columns[1]._replace(soft_clip=3.0)
+    session = session_for(nnc.Model(columns, plain.target, plain.architecture, plain.members))
+    feeds = {"x0": np.array([[1e12], [1e39]]), "x1": np.array([[-1e200], [0]])}
+    assert_allclose(session.run(None, feeds)[0], [[1e12, -3], [np.nan, np.nan]], 1e-6)
+
+
 def test_a_row_that_nnc_refuses_gives_nan(session_for):
     net = random_network((1, 5, 1), output="sigmoid")
     session = session_for(nnc.Model.from_network(net, labels=[0, 1]))

@@ -41,9 +41,10 @@ def _category_index(graph: Graph, text: str, column: Column) -> str:
 def _scaled(graph: Graph, x: str, centre: Array, scale: Array, soft_clip: Array) -> str:
     """Apply `nnc.engine.Scaling`, in float64."""
     u = graph("Mul", graph("Sub", x, graph.constant(centre)), graph.constant(1 / scale))
-    u = graph("Clip", u, graph.constant(-SCALED_LIMIT), graph.constant(SCALED_LIMIT))
     if not (soft_clip > 0).any():
         return u
+    limits = np.where(soft_clip > 0, SCALED_LIMIT, np.inf)
+    u = graph("Max", graph("Min", u, graph.constant(limits)), graph.constant(-limits))
     ratio = graph("Mul", u, graph.constant(1 / np.where(soft_clip > 0, soft_clip, np.inf)))
     root = graph("Sqrt", graph("Add", graph("Mul", ratio, ratio), graph.constant(1.0)))
     return graph("Div", u, root)
@@ -73,7 +74,8 @@ def _read_columns(graph: Graph, model: Model) -> tuple[Columns, str | None]:
         missing = graph("IsNaN", x)
         x = graph("Where", missing, graph.constant(scaling.centre), x)
     scaled = graph.cast(_scaled(graph, x, *scaling), model.architecture.dtype)
-    return Columns(measured, scaled, missing, indices), graph.row_sums(graph("Sub", x, x))
+    zeros = graph("Add", graph("Sub", x, x), graph.cast(graph("Sub", scaled, scaled), np.float64))
+    return Columns(measured, scaled, missing, indices), graph.row_sums(zeros)
 
 
 def _labels(model: Model) -> Array:
