@@ -28,8 +28,10 @@ from nnc.schedules import (
 )
 
 if TYPE_CHECKING:
-    from nnc import plot as plot  # not in __all__, so that `import *` needs no matplotlib
-    from nnc.estimators import MLPClassifier, MLPRegressor
+    # These three are not in __all__, so that `import *` and `help` need no extra.
+    from nnc import plot as plot
+    from nnc.estimators import MLPClassifier as MLPClassifier
+    from nnc.estimators import MLPRegressor as MLPRegressor
     from nnc.fitting import fit_model
     from nnc.interop.exporters import export_c, export_onnx
     from nnc.interop.importers import (
@@ -85,8 +87,6 @@ __all__ = [
     "InputTypeError",
     "InverseScaling",
     "LinearDecay",
-    "MLPClassifier",
-    "MLPRegressor",
     "MalformedModelError",
     "Model",
     "Network",

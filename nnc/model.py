@@ -13,6 +13,7 @@ from nnc.backend import engine_of, resolve
 from nnc.engine import (
     Architecture,
     Array,
+    Ensemble,
     Examples,
     NotFiniteError,
     Objective,
@@ -197,6 +198,11 @@ class Model:
             total = outputs.sum(-1, keepdims=True)[..., None]  # which `predict_proba` divides by
             slopes = (slopes - outputs[..., None] / total * slopes.sum(-2, keepdims=True)) / total
         return slopes
+
+    @property
+    def ensemble(self) -> Ensemble:
+        """The engine's object, which runs rows as `encode` gives them."""
+        return self._ensemble
 
     def encode(self, X: Any) -> Array:
         """Return X as the engines read it, before scaling: a float64 for each of `columns`."""

@@ -9,7 +9,7 @@ from support import source_tree
 import nnc
 
 PAGE = (source_tree() / "docs/api.md").read_text("utf-8")
-PUBLIC = {name: getattr(nnc, name) for name in nnc.__all__}
+PUBLIC = {name: getattr(nnc, name) for name in (*nnc.__all__, "MLPClassifier", "MLPRegressor")}
 PUBLIC |= {f"plot.{name}": getattr(nnc.plot, name) for name in nnc.plot.__all__}
 CLASSES = [name for name, value in PUBLIC.items() if inspect.isclass(value)]
 

@@ -115,3 +115,9 @@ def test_every_public_name_exists():
     assert set(nnc.__all__) <= set(dir(nnc))
     assert all(hasattr(nnc, name) for name in nnc.__all__)
     assert not hasattr(nnc, "nonsense")
+
+
+def test_help_and_import_star_need_no_extra():
+    absent = "import sys; sys.modules.update(dict.fromkeys(['sklearn', 'onnx', 'matplotlib']))\n"
+    result = run_python(absent + "from nnc import *; import nnc, pydoc; pydoc.render_doc(nnc)")
+    assert (result.returncode, result.stderr) == (0, "")

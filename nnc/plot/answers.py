@@ -104,7 +104,7 @@ class Question:
             # Unlike the outputs, z does not saturate, so a boundary between two rows is smooth.
             return Answers(model.classify(rows), _leads(model.learner.parameters.scores(rows)))
         outputs = (
-            model.predict(rows) if isinstance(model, Network) else model._ensemble.predict(rows)
+            model.predict(rows) if isinstance(model, Network) else model.ensemble.predict(rows)
         )
         if not self.labels:
             values = np.clip(outputs[:, self.output].astype(np.float64), -_HUGE, _HUGE)

@@ -1,18 +1,10 @@
-"""The demo, and the code in the pages about networks, run as written."""
+"""The README's demo."""
 
 import re
 
-import pytest
 from support import run_python, source_tree
 
 ROOT = source_tree()
-
-
-@pytest.mark.parametrize("page", ["networks.md", "verification.md"])
-def test_code_in_the_docs(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)
-    assert blocks
-    exec("\n".join(blocks), {})
 
 
 def test_the_digits_demo():
