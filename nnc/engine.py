@@ -108,7 +108,7 @@ class Architecture(NamedTuple):
 class Scaling(NamedTuple):
     """Brings raw columns to a network's scale, in float64 and before any cast.
 
-    `u = (x − centre) · (1 / scale)`, held within ±1e9; then, where `soft_clip` is positive,
+    `u = (x − centre) · (1 / scale)`; then, where `soft_clip` is positive, and with u within ±1e9,
     `u / √(1 + (u / soft_clip)²)`. NaN stays NaN, and infinity raises `NotFiniteError`.
     Each field is a contiguous float64 array with a value for each column.
     """

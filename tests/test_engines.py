@@ -48,8 +48,8 @@ def test_scale_rows(backend, dtype):
     engine, out = engine_of(backend), np.empty((3, 3), dtype)
     engine.scale_rows(SCALING, RAW, out)
     assert_allclose(out, scaled(RAW), rtol=1e-7)
-    engine.scale_rows(SCALING, np.full((3, 3), -1e300), out)
-    assert_allclose(out[0], [-1e9, -1e9, -3], rtol=1e-7)
+    engine.scale_rows(SCALING, np.array([[-1e30, -1e30, -1e300]] * 3), out)
+    assert_allclose(out[0], [*(-1e30 / SCALING.scale[:2]), -3], rtol=1e-7)
     with pytest.raises(NotFiniteError):
         engine.scale_rows(SCALING, np.full((3, 3), np.inf), out)
 

@@ -12,16 +12,17 @@ INLINE vec softness_of(vec soft_clip) {
     return vec_keep(clips, vec_div(one, vec_select(clips, soft_clip, one)));
 }
 
-/* Returns the scaled value, which is NaN for NaN, and gives its derivative by x. The hard limit
- * keeps the square, and all that a float32 network does next, finite. */
+/* Returns the scaled value, which is NaN for NaN, and gives its derivative by x. Under a soft clip,
+ * which has long since saturated there, a hard limit keeps the square finite. */
 INLINE vec scaled(vec x, vec centre, vec factor, bool clips, vec softness, vec *slope) {
-    const vec limit = vec_splat(1e9), one = vec_splat(1);
+    const lanes soft = vec_less(vec_splat(0), softness);
+    const vec limit = vec_select(soft, vec_splat(1e9), vec_splat(HUGE_VAL)), one = vec_splat(1);
     vec u = vec_mul(vec_sub(x, centre), factor);
     const lanes beyond = vec_less(limit, vec_abs(u));
     u = vec_select(beyond, vec_flip_sign(limit, u), u);
     *slope = vec_keep(vec_less(vec_abs(u), limit), factor);
     if (!clips) return u;
-    vec ratio = vec_mul(u, softness);
+    vec ratio = vec_keep(soft, vec_mul(u, softness));
     vec shrink = vec_div(one, vec_sqrt(vec_fma(ratio, ratio, one)));
     *slope = vec_keep(vec_less(vec_splat(0), shrink),
                       vec_mul(*slope, vec_mul(shrink, vec_mul(shrink, shrink))));

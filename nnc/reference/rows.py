@@ -73,7 +73,7 @@ def scale(scaling: Scaling, x: Array) -> tuple[Array, Array]:
     if np.isinf(x).any():
         raise NotFiniteError
     unbounded = (x.astype(np.float64) - scaling.centre) * (1 / scaling.scale)
-    u = np.clip(unbounded, -SCALED_LIMIT, SCALED_LIMIT)
+    u = np.where(scaling.soft_clip > 0, np.clip(unbounded, -SCALED_LIMIT, SCALED_LIMIT), unbounded)
     root = np.where(scaling.soft_clip > 0, np.sqrt(1 + (u / scaling.soft_clip) ** 2), 1)
     return u / root, np.where(u == unbounded, 1 / scaling.scale / root**3, 0)
 

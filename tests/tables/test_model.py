@@ -93,6 +93,18 @@ def test_mistakes_in_one_row():
         model.predict("houses.csv")
 
 
+def test_a_column_without_a_soft_clip_is_never_clamped(backend, dtype):
+    net = nnc.Network.from_weights([[[2, 0]]], [[0]], dtype=dtype, backend=backend)
+    bare = Model.from_network(net)
+    columns = bare.columns[0]._replace(scale=0.5), bare.columns[1]._replace(soft_clip=3.0)
+    mixed = Model(columns, bare.target, bare.architecture, bare.members, backend=backend)
+    for model, slope in ((bare, 2), (mixed, 4)):
+        assert model.predict([2.0**70, 1]) == slope * 2.0**70
+        assert_array_equal(model.jacobian([2.0**70, 1]), [[slope, 0]])
+        with pytest.raises(TableError, match="far beyond"):
+            model.predict([1.7e308, 1])
+
+
 @pytest.mark.parametrize("empty", [X[:0], pl.from_pandas(X[:0]), np.empty((0, 5)), []])
 def test_no_rows(model, empty):
     assert model.predict(empty).shape == (0, *model.predict(X).shape[1:])

@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 _LARGEST_FOLDED_TERM = {"float32": 16.0, "float64": 1024.0}
 _MOST_ADDED_WEIGHTS = 2**26
-# A Model holds scaled values within ±1e9, which raw columns may pass. A power of two is exact.
-_HEADROOM = 2.0**34
 _HINTS = {"LogSoftmax": "; import the model with a softmax in its place, and take the logarithm"}
 
 
@@ -176,8 +174,8 @@ def _centred(by: Rescaling, fan_in: int, dtype: str) -> tuple[Array, Rescaling]:
 
 def _spread(by: Rescaling, fan_in: int) -> Array:
     """Return what a `Model` is to divide each column by."""
-    scale = np.full(fan_in, _HEADROOM)
-    scaled = (by.scale != 0) & (abs(by.scale) != 1)
+    scale = np.ones(fan_in)
+    scaled = by.scale != 0
     scale[by.units[scaled]] = 1 / abs(by.scale[scaled])
     return scale
 
