@@ -19,6 +19,10 @@ from nnc.tables.errors import CellError, TableError, listing
 from nnc.tables.sources import Source, Table, not_a_cell
 
 INFINITE = "is infinite. Correct it, or make it a missing value (NaN)."
+# Other types may convert to floats and be none: NumPy's dates, durations, text and complex numbers.
+_PLAIN_TYPES = frozenset(
+    {float, int, bool, type(None), *(np.dtype(c).type for c in "?bBhHiIlLqQefd")}
+)
 
 
 def _loosely(name: object) -> str:
@@ -143,6 +147,8 @@ class Encoder:
         try:
             for position, read in self._readers:
                 numbers[position] = read(numbers[position])
+            if not _PLAIN_TYPES.issuperset(map(type, numbers)):
+                raise TypeError
             try:
                 return np.frombuffer(self._pack(*numbers))
             except struct.error:

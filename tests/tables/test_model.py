@@ -93,6 +93,21 @@ def test_mistakes_in_one_row():
         model.predict("houses.csv")
 
 
+@pytest.mark.parametrize(
+    "value", [np.datetime64("2024-01-31", "ns"), np.timedelta64(5, "ns"), np.complex128(1j)]
+)
+def test_what_merely_converts_to_a_float_is_no_number(value):
+    model, row = MODELS["regression"], X.to_dict("records")[0] | {"rooms": value}
+    for bare in (row, [*row.values()]):
+        with pytest.raises(TableError, match=r"'rooms' has .*not a number"):
+            model.predict(bare)
+
+
+def test_numpys_text_in_a_row_is_read_in_its_columns_notation():
+    model = fit({"price": ["1.200,5", "3.400,5", "900,5"] * 9}, [1.0, 2.0, 0.0] * 9)
+    assert model.encode([np.str_("1.234")]) == model.encode(["1.234"]) == 1234
+
+
 def test_a_column_without_a_soft_clip_is_never_clamped(backend, dtype):
     net = nnc.Network.from_weights([[[2, 0]]], [[0]], dtype=dtype, backend=backend)
     bare = Model.from_network(net)
