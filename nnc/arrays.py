@@ -73,12 +73,30 @@ def _is_real(kind: type) -> bool:
     return hasattr(kind, "__float__") and not issubclass(kind, np.ndarray)
 
 
-def sparse_rows(matrix: Any) -> SparseRows:
-    """Return a SciPy sparse matrix as the engines read it. The caller's is left as it is."""
+def canonical_csr(matrix: Any) -> Any:
+    """Return a SciPy sparse matrix as valid CSR with no duplicates. The caller's is left as it is.
+
+    SciPy checks no index of a compressed matrix unless asked, and keeps what it once knew of their
+    order after they are edited. A new matrix around the same arrays knows nothing.
+    """
+    if matrix.format in ("csr", "csc", "bsr"):
+        try:
+            matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
+            matrix.check_format(full_check=True)
+            if not matrix.nnz and matrix.indptr.any():  # which that check passes over
+                raise ValueError("indptr must be a non-decreasing sequence")
+        except ValueError as error:
+            raise InputError(f"The sparse matrix is malformed: {error}") from None
     csr = matrix.tocsr()
     if not csr.has_canonical_format:
         csr = csr.copy()
         csr.sum_duplicates()
+    return csr
+
+
+def sparse_rows(matrix: Any) -> SparseRows:
+    """Return a SciPy sparse matrix as the engines read it."""
+    csr = canonical_csr(matrix)
     data = numbers("X", csr.data)
     return SparseRows(
         np.ascontiguousarray(data, np.float32 if data.dtype == np.float32 else np.float64),

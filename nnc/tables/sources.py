@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from nnc.arrays import canonical_csr
 from nnc.engine import Array
 from nnc.tables.cells import to_seconds
 from nnc.tables.columns import Name
@@ -301,10 +302,7 @@ def _open_pandas(frame: Any) -> Table:
 def _open_sparse(X: Any) -> Table:
     _refuse_other_than_2d(X.shape)
     _refuse_complex(X.dtype)
-    matrix = X.tocsr()
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
+    matrix = canonical_csr(X)
     return Table(
         matrix.shape,
         None,

@@ -1,0 +1,84 @@
+"""What must be refused, and never crash: sizes past the limits, and objects that are not whole."""
+
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+from support import data, random_network, run_python
+
+import nnc
+from nnc import _native
+from nnc.engine import Examples, Objective, Scaling
+
+CAPPED = """
+import itertools, resource, numpy as np, nnc
+from nnc.recipe import Recipe
+resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+def wide(*shape):
+    return np.broadcast_to(np.float32(1), shape)
+def refused(call, *arguments, error=nnc.errors.TooLargeError, **keywords):
+    try:
+        call(*arguments, **keywords)
+    except error:
+        return
+    raise SystemExit(f"{call} was not refused")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
+def test_past_a_limit_nothing_is_built_first():
+    code = """
+for sizes in ([1] * 1026, itertools.repeat(1), [2**24 + 1, 1], [2**24, 128], [2**62, 2**62]):
+    refused(nnc.Network, sizes)
+for units, inputs in ((1, 2**24 + 1), (2**16, 2**16)):
+    refused(nnc.Network.from_weights, [wide(units, inputs)], [wide(units)])
+    refused(nnc.Network.from_theta, [wide(units, inputs + 1)])
+refused(nnc.Network.from_weights, [wide(1, 1)] * 1025, [wide(1)] * 1025)
+for hidden in ((2**24 + 1,), (2**16, 2**16), (1,) * 1024):
+    refused(nnc.fit_model, np.eye(9), np.arange(9.0), "regression", recipe=Recipe(hidden))
+
+# Within the limits but not the memory, the error is ordinary and the network lives on.
+refused(nnc.Network, [2**15, 2**14], error=(MemoryError, nnc.errors.TooLargeError))
+net = nnc.Network([2, 3, 2])
+for call in (net.predict, net.jacobian, net.forward):
+    refused(call, wide(2**40, 2), error=MemoryError)
+net.step([1, 2], [3, 4])
+"""
+    done = run_python(CAPPED + code, OPENBLAS_NUM_THREADS="1")
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture(params=["network", "model"])
+def subject(request, backend):
+    net = random_network(backend=backend)
+    return net if request.param == "network" else nnc.Model.from_network(net, centre=1)
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix])
+@pytest.mark.parametrize(
+    ("indices", "indptr"),
+    [
+        ([0, 4], [0, 1, 2, 2, 2]),
+        ([-1, 0], [0, 1, 2, 2, 2]),
+        ([2**32, 1], [0, 1, 2, 2, 2]),
+        ([0, 1], [0, 10**9, 2, 2, 2]),
+        ([0, 1], [0, 10**9, 0, 0, 0]),
+    ],
+)
+def test_a_malformed_sparse_matrix(subject, form, indices, indptr):
+    X = form(np.diag([1.0, 1, 0, 0]))
+    assert X.has_canonical_format
+    X.indices, X.indptr = np.array(indices), np.array(indptr)
+    with pytest.raises(nnc.InputError, match="sparse matrix is malformed"):
+        subject.predict(X)
+
+
+def test_a_sparse_matrix_whose_columns_were_merged_in_place(subject):
+    X = sparse.csr_array(data()[0])
+    assert X.has_canonical_format
+    X.indices[:] = np.array([3, 1, 3, 0])[X.indices]
+    indices = X.indices.copy()
+    np.testing.assert_allclose(subject.predict(X), subject.predict(X.toarray()), atol=1e-6)
+    np.testing.assert_array_equal(X.indices, indices)
