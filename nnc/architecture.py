@@ -23,6 +23,7 @@ HIDDEN_ACTIVATIONS = tuple(name for name in ACTIVATIONS if name not in ("softmax
 _RECTIFIERS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus")
 _DRAWS_AT_ONCE = 2**15
 _SURELY_AVAILABLE_BYTES = 2**26
+_CGROUPS = "/sys/fs/cgroup"
 
 
 def describe(
@@ -91,8 +92,9 @@ def memory_limit() -> float:
     limit = math.inf
     with suppress(AttributeError, ValueError, OSError):
         limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with suppress(ValueError, OSError), open("/sys/fs/cgroup/memory.max", "rb") as file:
-        limit = min(limit, int(file.read()))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # of cgroups 2 and 1
+        with suppress(ValueError, OSError), open(f"{_CGROUPS}/{name}", "rb") as file:
+            limit = min(limit, int(file.read()))
     return limit
 
 

@@ -50,6 +50,15 @@ net.step([1, 2], [3, 4])
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.parametrize("name", ["memory.max", "memory/memory.limit_in_bytes"])
+def test_a_containers_memory_is_a_limit(name, tmp_path, monkeypatch):
+    (tmp_path / "memory").mkdir()
+    (tmp_path / name).write_text("100000000\n")
+    monkeypatch.setattr("nnc.architecture._CGROUPS", tmp_path)
+    with pytest.raises(nnc.errors.TooLargeError, match=r"only 0\.1 GB"):
+        nnc.Network([5000, 5000])
+
+
 @pytest.fixture(params=["network", "model"])
 def subject(request, backend):
     net = random_network(backend=backend)
