@@ -8,6 +8,7 @@ from functools import partial
 from itertools import starmap
 from threading import Event, RLock
 from typing import Any, Literal, NoReturn, Self
+from weakref import WeakSet
 
 import numpy as np
 
@@ -44,6 +45,21 @@ _SUSPECT_LOSS = 1e16
 _TRAINING_COPIES = 5  # published and private values, two moments, and a gradient
 _FIRST_PLAN = Plan.starting(Adam(), 0)
 
+_learners: WeakSet[Learner] = WeakSet()
+
+
+def _after_fork() -> None:
+    """Free each lock whose thread the child lacks, and drop the moments that it left half done."""
+    for learner in _learners:
+        if learner._lock.acquire(blocking=False):
+            learner._lock.release()
+        else:
+            learner._lock, learner._trainer = RLock(), None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
 
 class Learner:
     """Parameters with all that decides their next step: optimiser, moments and random stream.
@@ -56,6 +72,7 @@ class Learner:
     """
 
     __slots__ = (
+        "__weakref__",
         "_cursor",
         "_lock",
         "_plan",
@@ -93,6 +110,7 @@ class Learner:
         self._plan = _FIRST_PLAN
         self._cursor = Cursor(0)
         self._lock = RLock()
+        _learners.add(self)
 
     @property
     def steps(self) -> int:
