@@ -1,4 +1,4 @@
-# cython: language_level=3, binding=False, auto_pickle=False, cdivision=True
+# cython: language_level=3, binding=False, auto_pickle=False, cdivision=True, nonecheck=True
 """The native engine: `nnc.engine.Engine` over the C library."""
 
 cimport cython
@@ -51,6 +51,8 @@ def set_threads(size_t count):
 
 def scale_rows(scaling, X, cnp.ndarray out not None):
     cdef size_t columns = X.shape[1]
+    if not columns:
+        raise UnreadableError
     cdef Scaler scaler = Scaler(scaling, columns)
     cdef nnc_source source
     cdef size_t rows = describe_rows(X, columns, &source.rows)
@@ -330,6 +332,7 @@ cdef class Trainer:
 
     cdef Layout layout
     cdef nnc_learner c
+    cdef bint running
 
     def __cinit__(self, like, moments=None):
         self.layout = like if type(like) is Layout else (<Parameters?>like).layout
@@ -342,6 +345,13 @@ cdef class Trainer:
 
     def __dealloc__(self):
         nnc_learner_close(&self.c)
+
+    cdef inline int occupy(self) except -1:
+        """A signal handler runs within a step, and another step would free that one's memory."""
+        if self.running:
+            raise RuntimeError("a network cannot be trained from within its own training step")
+        self.running = True
+        return 0
 
     def moments(self):
         return Moments(
@@ -374,8 +384,10 @@ cdef class Trainer:
 
         cdef Parameters old = in_layout(start, self.layout), new = unfilled(self.layout)
         cdef nnc_status status
+        self.occupy()
         with nogil:
             status = nnc_train(&self.c, &run, old.data, new.data)
+        self.running = False
         check(status)
         cursor = tuple.__new__(Cursor, (run.cursor.step, run.cursor.batch, run.cursor.loss))
         return new, cursor, [loss for loss in run.epoch_losses[:run.epochs]]
@@ -386,7 +398,9 @@ cdef class Trainer:
         cdef const void *flat = address(gradient)
         cdef Parameters old = in_layout(start, self.layout), new = unfilled(self.layout)
         cdef nnc_status status
+        self.occupy()
         with nogil:
             status = nnc_apply(&self.c, &optimizer, rate, flat, old.data, new.data)
+        self.running = False
         check(status)
         return new

@@ -59,6 +59,29 @@ def test_a_containers_memory_is_a_limit(name, tmp_path, monkeypatch):
         nnc.Network([5000, 5000])
 
 
+def test_an_engines_object_that_was_never_initialised():
+    X, y = data()
+    net, hollow = random_network(backend="native"), _native.Parameters.__new__(_native.Parameters)
+    whole, scaling = net.learner.parameters, Scaling(*np.ones((3, 4)))
+    rule = net.learner.optimizer.rule
+    for call in (
+        hollow.values,
+        *(lambda f=f: f(X) for f in (hollow.predict, hollow.jacobian, hollow.trace, hollow.scores)),
+        lambda: hollow.loss(Examples(X, y), Objective("squared")),
+        lambda: hollow.gradient(Examples(X, y), Objective("squared"), True),
+        lambda: _native.Trainer(hollow),
+        lambda: _native.Trainer(None),
+        lambda: _native.Trainer(whole).apply(hollow, whole.values(), rule, 0.1),
+        lambda: _native.Trainer(whole).apply(None, whole.values(), rule, 0.1),
+        lambda: _native.Ensemble(scaling, [hollow], y[0], y[0]),
+        lambda: _native.Ensemble(scaling, [whole, hollow], y[0], y[0]),
+        lambda: _native.Ensemble.__new__(_native.Ensemble).predict(X),
+        lambda: _native.scale_rows(Scaling(*np.ones((3, 0))), X[:, :0], np.empty((50, 0))),
+    ):
+        with pytest.raises((AttributeError, TypeError, ValueError)):
+            call()
+
+
 @pytest.fixture(params=["network", "model"])
 def subject(request, backend):
     net = random_network(backend=backend)

@@ -156,3 +156,27 @@ def test_joblibs_workers_keep_to_their_share_of_the_cores():
         assert Parallel(2)(job() for _ in range(4)) == [expected] * 4
     """
     output_of(code)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signal")
+@pytest.mark.parametrize("call", ["step", "apply"])
+def test_a_signal_handler_may_predict_but_not_train_within_a_step(call, three_threads):
+    net = nnc.Network([8, 512, 512, 1], seed=0, backend="native")
+    X, y = (np.broadcast_to(np.float32(1), (10**9, width)) for width in (8, 1))
+    few = X[:2000], y[:2000]
+    before, expected, gradients = net.copy(), net.predict(few[0]), net.gradients(*few)
+    examples, objective = nnc.engine.Examples(X, y), nnc.engine.Objective("squared")
+
+    def handler(number, frame):
+        np.testing.assert_array_equal(net.predict(few[0]), expected)
+        net.step(*few) if call == "step" else net.apply(gradients, nnc.Adam())
+
+    usual = signal.signal(signal.SIGVTALRM, handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.05)
+        with pytest.raises(RuntimeError, match="within its own training step"):
+            net.learner.step(examples, objective)
+    finally:
+        signal.signal(signal.SIGVTALRM, usual)
+    assert net.step(*few) == before.step(*few)
+    assert_same_bits(net, before)
