@@ -1,5 +1,7 @@
 #include "workspace.h"
 
+#include "cpu.h"
+
 size_t nnc_most_rows(const nnc_layout *layout, size_t wanted) {
     const size_t bytes = nnc_max(16 << 20, 2 * layout->parameter_bytes), operations = 100000000;
     size_t row_bytes = 2 * layout->row_width * layout->kernels->element_size;
@@ -117,11 +119,13 @@ bool nnc_load_rows(const nnc_workspace *workspace, const nnc_source *source,
 nnc_status nnc_scale_rows(const nnc_kernels *kernels, const nnc_kernels *float64,
                           const nnc_source *source, size_t count, void *out) {
     const size_t columns = source->rows.columns, tile = nnc_clamp(16384 / columns, 1, 256);
-    const size_t bytes = tile * nnc_padded(kernels, columns) * sizeof(double) + NNC_ALIGNMENT;
-    nnc_arena arena = {nnc_allocate(2 * bytes, false), 0};
+    nnc_arena arena = {NULL, 0};
+    carve_matrix(&arena, float64, tile, columns), carve_matrix(&arena, kernels, tile, columns);
+    arena = (nnc_arena){nnc_allocate(arena.used, false), 0};
     if (!arena.base) return NNC_OUT_OF_MEMORY;
     nnc_matrix unscaled = carve_matrix(&arena, float64, tile, columns);
     nnc_matrix scaled = carve_matrix(&arena, kernels, tile, columns);
+    const uint64_t mode = nnc_enter_float_mode();
     bool finite = true;
     for (size_t first = 0; first < count && finite; first += tile) {
         nnc_selection selection = {NULL, first, nnc_min(count - first, tile)};
@@ -129,6 +133,7 @@ nnc_status nnc_scale_rows(const nnc_kernels *kernels, const nnc_kernels *float64
         kernels->write_rows(scaled, selection.count, columns,
                             nnc_from_row(kernels, (nnc_matrix){out, columns}, first));
     }
+    nnc_restore_float_mode(mode);
     nnc_release(arena.base);
     return finite ? NNC_OK : NNC_NOT_FINITE;
 }

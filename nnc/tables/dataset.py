@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnc import options
+from nnc.arrays import row_blocks
 from nnc.engine import Array, Engine, Examples, NotFiniteError, SparseRows
 from nnc.examples import row_weights
 from nnc.tables.cells import is_missing
@@ -162,7 +163,8 @@ def encode_targets(data: Dataset, target: Target, engine: Engine) -> Array:
     if target.task != "regression":
         return data.y[:, None] if data.y.ndim == 1 and target.outputs == 1 else data.y
     scaled = np.empty(data.y.shape, np.float32)
-    engine.scale_rows(target.scaling, data.y, scaled)
+    for rows, block in row_blocks(data.y, target.outputs):  # Ctrl-C is heard between them
+        engine.scale_rows(target.scaling, block, scaled[rows])
     return scaled
 
 
