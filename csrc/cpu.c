@@ -52,7 +52,14 @@ static size_t unusable(void) {
     if (!has(cpuid(1, 0).ecx, fma | popcnt | osxsave | avx)) return 2;
     const uint32_t saved = registers_that_the_system_saves(), extended = cpuid(7, 0).ebx;
     if (!has(saved, ymm_state) || !has(extended, bmi1 | avx2 | bmi2)) return 2;
-    return has(saved, zmm_state) && has(extended, avx512_f_dq_bw_vl) ? 0 : 1;
+#if defined(__APPLE__)
+    /* macOS shows the AVX-512 state only to a thread that has used it, so the choice, and with it
+     * the bits, would depend on what ran before. */
+    const bool is_steady = false;
+#else
+    const bool is_steady = true;
+#endif
+    return is_steady && has(saved, zmm_state) && has(extended, avx512_f_dq_bw_vl) ? 0 : 1;
 }
 
 static size_t probe_l1_cache(void) {
