@@ -17,7 +17,8 @@ static bool scale_row(const double *input, real *columns) {
 }
 
 int NAME_predict(const double *input, double *output) {
-    real columns[COLUMN_COUNT], expanded[STAGE_ROOM], values[2 * ROOM];
+    real columns[COLUMN_COUNT + 4] = {0}; /* GCC cannot tell that no vector passes the end */
+    real expanded[STAGE_ROOM], values[2 * ROOM];
     if (!input || !output || !scale_row(input, columns)) return 1;
     for (size_t member = 0; member < MEMBERS; member++) {
         const real *first = run_stage(member, columns, expanded);

@@ -2,11 +2,13 @@
 
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from exported import REFUSED, STRICT, run_here, run_on_cortex_m4
+from frames import QUICK, fit
 from numpy.testing import assert_allclose, assert_array_equal
 from subjects import (
     HOSTILE,
@@ -18,6 +20,7 @@ from subjects import (
     odd_model,
     outputs_of,
     run,
+    table,
     tool,
 )
 from support import HIDDEN, data, random_network
@@ -27,7 +30,7 @@ import nnc
 SANITIZED = "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
 BUILDS = {
     "c99": ("gcc", ("-std=c99", "-O2")),
-    "c++11": ("g++", ("-x", "c++", "-std=c++11", "-O2")),
+    "c++11": ("g++", ("-x", "c++", "-std=c++11", "-Os")),
     "scalar": ("gcc", ("-O0", "-DNNC_SCALAR")),
     "sanitized": ("gcc", ("-O1", *SANITIZED)),
     "clang": ("clang", ("-O2",)),
@@ -80,6 +83,15 @@ def test_an_odd_model(tmp_path):
     found = run_here(tmp_path, model, X)
     assert_close(found, model.predict_proba(X), "float64")
     assert found.max() < 1
+
+
+@pytest.mark.parametrize("build", ["c99", "c++11", "sanitized"])
+@pytest.mark.parametrize("embeds", [False, True])
+def test_a_model_with_fewer_columns_than_a_vector_has_lanes(tmp_path, build, embeds):
+    X, y = table()
+    X = X[["rooms", "garden"]]
+    model = fit(X, y, recipe=replace(QUICK, embeds=embeds, epochs=5))
+    assert_close(run_here(tmp_path, model, X, *BUILDS[build]), outputs_of(model, X), "float32")
 
 
 def test_a_deep_network(tmp_path):

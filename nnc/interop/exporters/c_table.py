@@ -71,4 +71,4 @@ def table_part(model: Model) -> Part:
         constant("nnc_vocabulary", "COLUMN_NAMES", names),
         constant("nnc_vocabulary", "LABELS", labels),
     ]
-    return Part("".join(data), "", len(model.columns))
+    return Part("".join(data), "", len(model.columns) + 4)
