@@ -50,6 +50,12 @@ def assert_same_bits(a, b):
     assert flat(a).tobytes() == flat(b).tobytes()
 
 
+def assert_close(found, expected, rtol=1e-7, atol=0):
+    """`assert_allclose(strict=True)`, which NumPy 1 lacks."""
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_allclose(found, expected, rtol, atol)
+
+
 def whole_state(net):
     """Return bytes that differ if anything about a network does, its optimiser included."""
     return pickle.dumps(net)

@@ -16,7 +16,7 @@ from subjects import (
     outputs_of,
     table,
 )
-from support import HIDDEN, assert_same_bits, data, random_network
+from support import HIDDEN, assert_close, assert_same_bits, data, random_network
 
 import nnc
 from nnc.engine import ACTIVATIONS
@@ -42,7 +42,7 @@ def test_a_network(session_for, output, dtype):
     for rows in (0, 1, 50):
         X = data(rows)[0].astype(dtype)
         [found] = session.run(["output"], {"input": X})
-        assert_allclose(found, net.predict(X), tolerance, tolerance, strict=True)
+        assert_close(found, net.predict(X), tolerance, tolerance)
 
 
 @pytest.mark.parametrize("activation", HIDDEN)
@@ -69,7 +69,7 @@ def test_a_model(session_for, task, dtype):
     assert [value.name for value in session.get_inputs()] == [*X.columns.drop("empty")]
     *labels, found = session.run(None, onnx_feeds(model, X))
     tolerance = 100 * np.finfo(dtype).eps
-    assert_allclose(found, outputs_of(model, X), tolerance, tolerance, strict=True)
+    assert_close(found, outputs_of(model, X), tolerance, tolerance)
     if model.target.labels:
         assert_array_equal(labels[0], model.predict(X))
 

@@ -126,7 +126,8 @@ GAPS = {
     "NaT": lambda: with_gaps_as(pd.NaT),
     "blank": lambda: with_gaps_as(" "),
     "nullable": lambda: GAPPY.astype({"rooms": "Int8", "garden": "boolean", "city": "string"}),
-    "backed by Arrow": lambda: GAPS["nullable"]().convert_dtypes(dtype_backend="pyarrow"),
+    # A copy, because pandas 3.0 overwrites NaT in the frame that it converts.
+    "backed by Arrow": lambda: GAPS["nullable"]().copy().convert_dtypes(dtype_backend="pyarrow"),
     "Polars": lambda: pl.from_pandas(GAPS["nullable"]()),
     "Arrow": lambda: pa.Table.from_pandas(GAPS["nullable"]()),
     "pandas' CSV": lambda: pd.read_csv(as_csv(GAPS["nullable"]())),

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from frames import QUICK, fit, houses
 from numpy.testing import assert_allclose, assert_array_equal
-from support import random_network, run_python
+from support import assert_close, random_network, run_python
 
 import nnc
 from nnc import Model, TableError, TableWarning
@@ -65,7 +65,7 @@ def test_one_row_gives_what_it_gives_in_a_table(model, row):
     assert_array_equal(model.jacobian(row), model.jacobian(X)[5], strict=True)
     if model.target.task != "regression":
         assert_array_equal(model.predict_proba(row), model.predict_proba(X)[5], strict=True)
-        assert_allclose(model.predict_log_proba(row), model.predict_log_proba(X)[5], strict=True)
+        assert_close(model.predict_log_proba(row), model.predict_log_proba(X)[5])
 
 
 @pytest.mark.parametrize("frame", [X.drop(columns="city"), X.assign(city=pd.Categorical(X.rooms))])
