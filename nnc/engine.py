@@ -208,7 +208,8 @@ class Parameters(Protocol):
     """A network's values. Immutable, so any thread may use one while another trains from it.
 
     Every method that runs rows raises `NotFiniteError` if a z is not finite, as it is after an
-    input that is not, and answers Ctrl-C promptly. Results have the network's type.
+    input that is not, and answers Ctrl-C promptly. Results have the network's type. Only the native
+    engine gives a row the same bits in any batch; the reference rounds as its BLAS does.
     """
 
     def __init__(self, architecture: Architecture, values: Array) -> None: ...

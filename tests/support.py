@@ -56,6 +56,21 @@ def assert_close(found, expected, rtol=1e-7, atol=0):
     np.testing.assert_allclose(found, expected, rtol, atol)
 
 
+def assert_same_in_any_batch(found, expected):
+    """Compare a model's answers for the same rows, from batches of different sizes.
+
+    The native engine promises the same bits. The reference leaves the order of its sums to BLAS,
+    which picks one by the batch's size, so there they agree to the rounding of a float32 network.
+    """
+    found, expected = np.asarray(found), np.asarray(expected)
+    assert (found.shape, found.dtype.kind == "f") == (expected.shape, expected.dtype.kind == "f")
+    if nnc.info()["backend"] == "native" or expected.dtype.kind != "f":
+        np.testing.assert_array_equal(found, expected, strict=expected.dtype.kind == "f")
+    else:
+        rounding = 32 * np.finfo(np.float32).eps * abs(expected).max()
+        np.testing.assert_allclose(found, expected, 0, rounding)
+
+
 def whole_state(net):
     """Return bytes that differ if anything about a network does, its optimiser included."""
     return pickle.dumps(net)

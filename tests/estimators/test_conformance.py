@@ -3,7 +3,7 @@
 import pytest
 from sklearn.utils import estimator_checks
 
-from nnc import MLPClassifier, MLPRegressor
+from nnc import MLPClassifier, MLPRegressor, info
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -12,6 +12,11 @@ EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": REASON,
     "check_sample_weight_equivalence_on_sparse_data": REASON,
 }
+if info()["backend"] == "reference":
+    EXPECTED_FAILURES |= dict.fromkeys(
+        ("check_methods_sample_order_invariance", "check_methods_subset_invariance"),
+        "BLAS rounds a row's float32 sums by its place in the batch",
+    )
 
 
 @estimator_checks.parametrize_with_checks(

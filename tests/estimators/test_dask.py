@@ -9,7 +9,7 @@ import pytest
 from frames import houses
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
-from support import source_tree
+from support import assert_same_in_any_batch, source_tree
 
 from nnc import MLPRegressor
 
@@ -68,7 +68,7 @@ def test_partial_fit_and_predict_over_partitions():
     predicted = (
         partitions.map_partitions(lambda rows: rows.loc[700:]).map_partitions(predict).compute()
     )
-    assert_array_equal(predicted, local.predict(table[700:]))
+    assert_same_in_any_batch(predicted, local.predict(table[700:]))
     with pytest.raises(TypeError, match="partitions"):
         remote.predict(partitions)
 

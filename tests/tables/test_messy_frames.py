@@ -12,6 +12,7 @@ import pytest
 from frames import fit, houses, r2
 from numpy.testing import assert_allclose, assert_array_equal
 from pyarrow import csv
+from support import assert_same_in_any_batch
 
 from nnc import TableError, TableWarning
 from nnc.tables import detect, sources
@@ -99,7 +100,7 @@ def test_same_result_as_the_clean_frame(form):
     assert_array_equal(model.predict(frame), EXPECTED)
     assert_array_equal(model.predict(X), EXPECTED)
     one = {k: v[:1] for k, v in frame.items()} if isinstance(frame, dict) else frame[:1]
-    assert_array_equal(model.predict(one), EXPECTED[:1])
+    assert_same_in_any_batch(model.predict(one), EXPECTED[:1])
 
 
 def test_the_clean_frame_is_learned():
@@ -142,7 +143,7 @@ def test_every_kind_of_gap_means_missing(form):
     expected = CLEAN.predict(GAPPY)  # which met no gap in training
     assert np.isfinite(expected).all()
     assert_array_equal(CLEAN.predict(frame), expected)
-    assert_array_equal([CLEAN.predict(frame[i : i + 1])[0] for i in range(30)], expected[:30])
+    assert_same_in_any_batch([CLEAN.predict(frame[i : i + 1])[0] for i in range(30)], expected[:30])
 
 
 @pytest.mark.parametrize("mark", ["n/a", "?", "-", "NULL"])
@@ -279,7 +280,7 @@ def test_columns_are_matched_by_name(names):
     frame = X.set_axis(names, axis=1)
     model = fit(frame, Y)
     assert_array_equal(model.predict(frame.iloc[:, ::-1].assign(other=1)), EXPECTED)
-    assert_array_equal(model.predict(frame.iloc[:1, ::-1]), EXPECTED[:1])
+    assert_same_in_any_batch(model.predict(frame.iloc[:1, ::-1]), EXPECTED[:1])
     assert_array_equal(model.predict(frame.to_numpy()), EXPECTED)
     with pytest.raises(TableError, match="lacks the column") as error:
         model.predict(frame.iloc[:, 1:])

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from frames import QUICK, fit, houses
 from numpy.testing import assert_allclose, assert_array_equal
-from support import assert_close, random_network, run_python
+from support import assert_same_in_any_batch, random_network, run_python
 
 import nnc
 from nnc import Model, TableError, TableWarning
@@ -60,12 +60,12 @@ def outputs(model, X):
     ],
 )
 def test_one_row_gives_what_it_gives_in_a_table(model, row):
-    assert_array_equal(model.predict(row), model.predict(X)[5], strict=False)
+    assert_same_in_any_batch(model.predict(row), model.predict(X)[5])
     assert np.shape(model.predict(row)) == model.predict(X).shape[1:]
-    assert_array_equal(model.jacobian(row), model.jacobian(X)[5], strict=True)
+    assert_same_in_any_batch(model.jacobian(row), model.jacobian(X)[5])
     if model.target.task != "regression":
-        assert_array_equal(model.predict_proba(row), model.predict_proba(X)[5], strict=True)
-        assert_close(model.predict_log_proba(row), model.predict_log_proba(X)[5])
+        assert_same_in_any_batch(model.predict_proba(row), model.predict_proba(X)[5])
+        assert_same_in_any_batch(model.predict_log_proba(row), model.predict_log_proba(X)[5])
 
 
 @pytest.mark.parametrize("frame", [X.drop(columns="city"), X.assign(city=pd.Categorical(X.rooms))])
@@ -73,8 +73,8 @@ def test_an_array_of_numbers_gives_dates_in_seconds(frame):
     model = fit(frame, Y)
     numbers = frame.assign(sold=(frame.sold - pd.Timestamp(0)).dt.total_seconds()).to_numpy(float)
     for rows in (slice(None), slice(1), 0):
-        assert_array_equal(model.predict(numbers[rows]), model.predict(frame)[rows])
-        assert_array_equal(model.jacobian(numbers[rows]), model.jacobian(frame)[rows], strict=True)
+        assert_same_in_any_batch(model.predict(numbers[rows]), model.predict(frame)[rows])
+        assert_same_in_any_batch(model.jacobian(numbers[rows]), model.jacobian(frame)[rows])
 
 
 def test_mistakes_in_one_row():
@@ -259,7 +259,7 @@ def test_labels_that_are_probably_mistakes():
 def test_many_threads_predict_at_once():
     model, rows = MODELS["regression"], X.to_dict("records")
     with ThreadPoolExecutor(4) as pool:
-        assert_array_equal(list(pool.map(model.predict, rows)), model.predict(X))
+        assert_same_in_any_batch(list(pool.map(model.predict, rows)), model.predict(X))
 
 
 def test_a_model_needs_neither_scikit_learn_nor_a_frame_library():

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from support import assert_same_in_any_batch
 
 from nnc import TableError
 from nnc.tables import sources, spread
@@ -142,7 +143,9 @@ def test_a_masked_value_is_missing():
     filled = masked.filled(np.nan)
     model = fit(masked, Y)
     assert_array_equal(model.predict(masked), fit(filled, Y).predict(filled))
-    assert_array_equal([model.predict(row) for row in masked[:30]], model.predict(filled[:30]))
+    assert_same_in_any_batch(
+        [model.predict(row) for row in masked[:30]], model.predict(filled[:30])
+    )
 
 
 def test_that_a_value_is_missing_can_be_learned():
