@@ -48,7 +48,7 @@ def readable(X: object, columns: int) -> tuple[Rows, tuple[int, ...]]:
     if (
         type(X) is np.ndarray
         and X.dtype.kind in "biuf"
-        and X.itemsize <= 8
+        and X.dtype.char != "g"
         and X.ndim in (1, 2)
         and X.shape[-1] == columns
     ):

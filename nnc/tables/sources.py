@@ -280,7 +280,7 @@ def _open_array(X: Array) -> Table:
     _refuse_complex(X.dtype)
     masked = np.ma.is_masked(X)
     array = X if masked else np.asarray(X)
-    plain = array.dtype.kind in "biuf" and array.dtype.itemsize <= 8 and not masked
+    plain = array.dtype.kind in "biuf" and array.dtype.char != "g" and not masked
     return Table(
         (array.shape[0], array.shape[1]),
         None,

@@ -114,7 +114,7 @@ def _numbers(table: Table, kind: Literal["number", "boolean"]) -> tuple[Array, A
         values = read_column(source, slice(0, table.shape[0]), column, called)
         for row in np.flatnonzero(np.isinf(values))[:1]:
             raise CellError(float(values[row]), "is infinite.").at(called, int(row))
-        columns.append(values if values.itemsize <= 8 else values.astype(np.float64))
+        columns.append(values if values.dtype.char != "g" else values.astype(np.float64))
     y = columns[0][:, None] if len(columns) == 1 else np.column_stack(columns)
     missing = np.flatnonzero(np.isnan(y).any(axis=1))
     return np.nan_to_num(y) if len(missing) else y, missing
