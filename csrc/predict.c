@@ -1,10 +1,23 @@
 #include "predict.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "cpu.h"
 #include "jacobian.h"
 #include "pool.h"
+
+/* One row's Jacobian can take minutes, so Ctrl-C is also heard between its runs of seeds. */
+typedef struct {
+    nnc_watch *watch;     /* NULL but on the calling thread */
+    atomic_bool *stopped; /* NULL if nothing can stop the call */
+} listener;
+
+static bool hears_stop(listener l, size_t work) {
+    if (!l.stopped) return false;
+    if (l.watch && !*l.stopped && nnc_should_stop(l.watch, work)) *l.stopped = true;
+    return *l.stopped;
+}
 
 /* The memory of one thread, or of a crew. It takes a tile of rows through the whole network at a
  * time. */
@@ -13,6 +26,7 @@ typedef struct {
     nnc_crew crew;
     nnc_tangents tangents;
     nnc_matrix by_columns;
+    listener listener;
 } station;
 
 static nnc_tangents tangents_for(const nnc_query *query) {
@@ -117,16 +131,19 @@ static void write_derivatives(const nnc_query *query, const station *s, size_t m
     }
 }
 
-static void derive(const nnc_query *query, const station *s, const nnc_sweep *sweep, size_t member,
+static bool derive(const nnc_query *query, const station *s, const nnc_sweep *sweep, size_t member,
                    nnc_range tile) {
-    const nnc_kernels *kernels = query->predictor->layout->kernels;
+    const nnc_layout *layout = query->predictor->layout;
+    const nnc_kernels *kernels = layout->kernels;
     for (size_t first = 0; first < s->tangents.seeds; first += NNC_SEED_ROWS) {
+        if (first && hears_stop(s->listener, NNC_SEED_ROWS * layout->row_cost)) return false;
         nnc_range seeds = {first, nnc_min(s->tangents.seeds - first, NNC_SEED_ROWS)};
         nnc_matrix reached = nnc_push_seeds(sweep, &s->tangents, tile.count, seeds, &s->crew.first);
         for (size_t i = 0; i < tile.count; i++)
             write_derivatives(query, s, member, tile.first + i, i, seeds,
                               nnc_from_row(kernels, reached, i * seeds.count));
     }
+    return true;
 }
 
 /* The kernels keep no z, so a layer whose z is wanted runs twice. */
@@ -170,14 +187,15 @@ static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
             add_member_outputs(query, workspace, member, tile);
         else
             write_layer(workspace, depth, tile, query->outputs);
-        if (query->jacobian) derive(query, s, &sweep, member, tile);
+        if (query->jacobian && !derive(query, s, &sweep, member, tile)) return false;
     }
     return true;
 }
 
 static bool answer_rows(const nnc_query *query, size_t tile, size_t threads, nnc_range rows,
-                        void *scratch) {
+                        void *scratch, listener l) {
     station s;
+    s.listener = l;
     carve_station(&(nnc_arena){scratch, 0}, query, tile, threads, &s);
     for (size_t done = 0; done < rows.count; done += tile) {
         if (!answer_tile(query, &s,
@@ -234,9 +252,10 @@ static bool is_one_plain_row(const nnc_query *query) {
 
 nnc_status nnc_answer(const nnc_query *query, void *scratch) {
     uint64_t mode = nnc_enter_float_mode();
-    bool finite = is_one_plain_row(query) ? answer_one_row(query, scratch)
-                                          : answer_rows(query, tile_rows(query), 1,
-                                                        (nnc_range){0, query->rows}, scratch);
+    bool finite = is_one_plain_row(query)
+                      ? answer_one_row(query, scratch)
+                      : answer_rows(query, tile_rows(query), 1, (nnc_range){0, query->rows},
+                                    scratch, (listener){0});
     nnc_restore_float_mode(mode);
     return finite ? NNC_OK : NNC_NOT_FINITE;
 }
@@ -249,14 +268,22 @@ typedef struct {
     size_t crew; /* the threads that work at one station */
     char *stations;
     size_t station_bytes;
+    nnc_watch watch;
+    atomic_bool stopped;
 } round_of_rows;
 
+/* Threads take whole dense tiles of rows, unless each row fills such tiles with its seeds. */
+static size_t granule_for(const nnc_query *query) {
+    return query->jacobian && tangents_for(query).seeds > NNC_SEED_ROWS ? 1 : 6;
+}
+
 static bool answer_share(void *context, size_t index, size_t thread) {
-    const round_of_rows *r = context;
+    round_of_rows *r = context;
     void *scratch = r->stations + thread * r->station_bytes;
     if (r->crew == 1 && is_one_plain_row(r->query)) return answer_one_row(r->query, scratch);
-    return answer_rows(r->query, r->tile, r->crew, nnc_share_of(r->rows, 6, r->tasks, index),
-                       scratch);
+    return answer_rows(r->query, r->tile, r->crew,
+                       nnc_share_of(r->rows, granule_for(r->query), r->tasks, index), scratch,
+                       (listener){thread ? NULL : &r->watch, &r->stopped});
 }
 
 /* A few rows of a large network wait for its weights. Threads then share each layer, so that each
@@ -271,7 +298,7 @@ static size_t useful_threads(const nnc_query *query) {
     /* A sleeping worker takes tens of microseconds to wake. */
     const double shares = nnc_query_cost(query) / (4 * NNC_LEAST_SHARE);
     return nnc_min(shares < NNC_MAX_THREADS ? (size_t)shares : NNC_MAX_THREADS,
-                   nnc_divide_up(query->rows, 6));
+                   nnc_divide_up(query->rows, granule_for(query)));
 }
 
 nnc_status nnc_answer_in_parallel(const nnc_query *query, const nnc_interrupt *interrupt) {
@@ -284,7 +311,7 @@ nnc_status nnc_answer_in_parallel(const nnc_query *query, const nnc_interrupt *i
     r.stations = nnc_allocate(stations * r.station_bytes, false);
     nnc_status status = r.stations ? NNC_OK : NNC_OUT_OF_MEMORY;
     const size_t round_rows = threads * nnc_round_up(nnc_divide_up(round_share, cost), r.tile);
-    nnc_watch watch = {.interrupt = interrupt, .float_mode = nnc_enter_float_mode()};
+    r.watch = (nnc_watch){.interrupt = interrupt, .float_mode = nnc_enter_float_mode()};
     for (size_t first = 0; first < query->rows && status == NNC_OK; first += r.rows.count) {
         size_t left = query->rows - first;
         r.rows = (nnc_range){first, left < round_rows * 3 / 2 ? left : round_rows};
@@ -293,11 +320,11 @@ nnc_status nnc_answer_in_parallel(const nnc_query *query, const nnc_interrupt *i
                       ? 1
                       : threads * nnc_min(nnc_divide_up(r.rows.count, threads * r.tile), 16);
         if (!nnc_pool_run(stations, r.tasks, answer_share, &r))
-            status = NNC_NOT_FINITE;
-        else if (nnc_should_stop(&watch, r.rows.count * cost))
+            status = r.stopped ? NNC_INTERRUPTED : NNC_NOT_FINITE;
+        else if (nnc_should_stop(&r.watch, r.rows.count * cost))
             status = NNC_INTERRUPTED;
     }
-    nnc_restore_float_mode(watch.float_mode);
+    nnc_restore_float_mode(r.watch.float_mode);
     nnc_pool_release(threads);
     nnc_release(r.stations);
     return status;

@@ -1,6 +1,7 @@
 """Ctrl-C, and several threads on one network."""
 
 import _thread
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -67,6 +68,26 @@ def test_ctrl_c_stops_one_long_call(call, backend):
         else:
             net.fit(X, y, batch_size=None, optimizer=optimizer)
     assert_same_bits(net, before)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signal")
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_signal_is_heard_within_one_rows_jacobian(rows):
+    net, heard = nnc.Network([3000, 3000, 3000], activation="tanh", backend="native"), []
+
+    def interrupt_at_the_second(number, frame):  # signals that wait for a call's end come as one
+        heard.append(number)
+        if len(heard) == 2:
+            raise KeyboardInterrupt
+
+    X, usual = np.ones((rows, 3000)), signal.signal(signal.SIGALRM, interrupt_at_the_second)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+        with pytest.raises(KeyboardInterrupt):
+            net.jacobian(X)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, usual)
 
 
 @pytest.mark.parametrize("optimizer", [nnc.Adam(), nnc.LBFGS()])
