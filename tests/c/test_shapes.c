@@ -11,7 +11,7 @@
 #include "predict.h"
 #include "train.h"
 
-enum { MOST_LAYERS = 4, MOST_COLUMNS = 40, MEMBERS = 2, STEPS = 3, MOST_PRODUCTS = 1500000 };
+enum { MOST_LAYERS = 4, MOST_COLUMNS = 40, MEMBERS = 2, STEPS = 3, MOST_PRODUCTS = 6000000 };
 
 static void *owned[256];
 static size_t owned_count;
@@ -29,7 +29,7 @@ static size_t some_width(void) {
            below(3) - 1;
 }
 
-static nnc_layout *some_layout(size_t rank, nnc_type type) {
+static nnc_layout *some_layout(size_t rank, nnc_type type, bool large) {
     size_t sizes[MOST_LAYERS + 1], products;
     nnc_activation activations[MOST_LAYERS];
     nnc_input inputs[MOST_COLUMNS] = {0};
@@ -41,7 +41,7 @@ static nnc_layout *some_layout(size_t rank, nnc_type type) {
             activations[l] = below(2) ? NNC_RELU : (nnc_activation)below(NNC_SOFTMAX);
             products += sizes[l] * sizes[l + 1];
         }
-    } while (products > 60000);
+    } while (large ? products < 300000 || products > 2500000 : products > 60000);
     if (below(2))
         activations[a.layer_count - 1] = (nnc_activation)ONE_OF(
             NNC_LINEAR, NNC_SIGMOID, NNC_EXP, sizes[a.layer_count] > 1 ? NNC_SOFTMAX : NNC_LINEAR);
@@ -199,7 +199,7 @@ static void predict(const nnc_predictor *p, nnc_source source, size_t rows, bool
 
     nnc_query slopes = query;
     slopes.rows = nnc_clamp(rows / nnc_min(outputs, columns), 1, 20000 / (outputs * columns) + 1);
-    if (outputs * layout->parameter_count <= 4 * MOST_PRODUCTS && (p->scale || !source.scaling)) {
+    if (outputs * layout->parameter_count <= MOST_PRODUCTS && (p->scale || !source.scaling)) {
         slopes.jacobian = room(slopes.rows * outputs * columns * size);
         ask(slopes, alone);
         record(slopes.jacobian, slopes.rows * outputs * columns * size);
@@ -271,10 +271,13 @@ static void run_case(size_t number, bool portable_only) {
     size_t ranks = 0;
     while (nnc_kernels_ranked(ranks, NNC_FLOAT32)) ranks++;
     const nnc_type type = (nnc_type)below(2);
-    nnc_layout *layout = some_layout(portable_only ? ranks - 1 : number % ranks, type);
+    nnc_layout *layout =
+        some_layout(portable_only ? ranks - 1 : number % ranks, type, number % 50 == 49);
     const size_t columns = layout->stage.columns, outputs = nnc_last_layer(layout)->outputs;
     const size_t wanted = ONE_OF(2, 2, 4, 8, 16, 24, 48, 64, 112, 240, 256, 512, 900, 2000);
-    const size_t rows = nnc_min(wanted + below(3) - 1, MOST_PRODUCTS / (8 * layout->row_cost) + 1);
+    /* Most cases are quick, and a few have many rows for a wide network. */
+    const size_t operations = number % 10 == 9 ? 6000000 : 200000;
+    const size_t rows = nnc_min(wanted + below(3) - 1, operations / layout->row_cost + 1);
 
     void *members[MEMBERS] = {some_parameters(layout), some_parameters(layout)};
     nnc_predictor predictor = {.layout = layout, .members = 1, .parameters = members};
