@@ -124,7 +124,7 @@ cdef bint overlaps(cnp.ndarray contiguous, cnp.ndarray other) noexcept:
 
 cdef object vector(values, size_t length, dtype):
     """Return the values as a contiguous array, which C may trust to have that length."""
-    array = np.require(values, dtype, "CA")
+    array = np.require(values, dtype, ["C", "A"])
     if array.shape != (length,):
         raise ValueError(f"expected {length} values, not an array of shape {array.shape}")
     return array
