@@ -8,6 +8,7 @@ import pytest
 from exported import run_here, run_on_cortex_m4
 from numpy.testing import assert_allclose, assert_array_equal
 from subjects import onnx_feeds, run, tool
+from support import source_tree
 
 import nnc
 
@@ -39,7 +40,7 @@ def test_after_load(adult, path):
 def test_in_a_c_program_that_reads_the_file(adult, path, tmp_path, library_path):
     estimator, rows = adult
     estimator.save(path)
-    source = Path(__file__).parents[2] / "examples" / "embedding" / "score.c"
+    source = source_tree() / "examples" / "embedding" / "score.c"
     link = library_path, f"-Wl,-rpath,{Path(library_path).parent}"
     run(tool("cc"), f"-I{nnc.get_include()}", source, *link, "-o", tmp_path / "score")
     printed = run(tmp_path / "score", path, input=rows[rows.columns[::-1]].to_csv() + "\r\n \n")

@@ -236,7 +236,7 @@ def test_a_regression_has_no_probabilities():
         (DEAR * 2.0, float),
         (pd.Categorical(DEAR * 0.5), float),
         (pd.qcut(Y, 2), object),
-        (np.datetime64("2020-01-01", "ns") + DEAR.astype(int), "M8[ns]"),
+        (np.datetime64("2020-01-01", "ns") + DEAR.astype(int).astype("m8[ns]"), "M8[ns]"),
     ],
 )
 def test_labels_come_back_as_given(labels, dtype):
