@@ -1,6 +1,7 @@
 """What all tests share: the engines, outside data, and seeded property-based tests."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("nnc")
+
+# A background job starts out deaf to Ctrl-C, and the tests of that would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Left to itself nnc would fall back, and a failed build would pass every test.
 os.environ.setdefault("NNC_BACKEND", "native")
