@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator
+from operator import lt
 from typing import Any
 
 import numpy as np
@@ -72,12 +73,26 @@ def _is_real(kind: type) -> bool:
     return hasattr(kind, "__float__") and not issubclass(kind, np.ndarray)
 
 
+def _is_one_sound_row(matrix: Any) -> bool:
+    """Check a short row in a fraction of the time that SciPy takes to begin."""
+    if matrix.format != "csr" or len(matrix.indptr) != 2 or len(matrix.indices) > 256:
+        return False
+    places = [-1, *matrix.indices.tolist(), matrix.shape[-1]]
+    return (
+        matrix.indptr.tolist() == [0, len(matrix.data)] == [0, len(places) - 2]
+        and matrix.shape[:-1] == (1,)
+        and all(map(lt, places, places[1:]))
+    )
+
+
 def canonical_csr(matrix: Any) -> Any:
     """Return a SciPy sparse matrix as valid CSR with no duplicates. The caller's is left as it is.
 
     SciPy checks no index of a compressed matrix unless asked, and keeps what it once knew of their
     order after they are edited. A new matrix around the same arrays knows nothing.
     """
+    if _is_one_sound_row(matrix):
+        return matrix
     if matrix.format in ("csr", "csc", "bsr"):
         try:
             matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)

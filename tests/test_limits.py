@@ -107,8 +107,19 @@ def test_a_malformed_sparse_matrix(subject, form, indices, indptr):
         subject.predict(X)
 
 
-def test_a_sparse_matrix_whose_columns_were_merged_in_place(subject):
-    X = sparse.csr_array(data()[0])
+@pytest.mark.parametrize(
+    ("indices", "end"), [([0, 4], 2), ([-1, 0], 2), ([0, 1], 10**9), ([0, 1, 2], 3)]
+)
+def test_a_malformed_sparse_row(subject, indices, end):
+    X = sparse.csr_array([[1.0, 1, 0, 0]])
+    X.indices, X.indptr = np.array(indices), np.array([0, end])
+    with pytest.raises(nnc.InputError, match="sparse matrix is malformed"):
+        subject.predict(X)
+
+
+@pytest.mark.parametrize("rows", [1, 50])
+def test_a_sparse_matrix_whose_columns_were_merged_in_place(subject, rows):
+    X = sparse.csr_array(data(rows)[0])
     assert X.has_canonical_format
     X.indices[:] = np.array([3, 1, 3, 0])[X.indices]
     indices = X.indices.copy()
