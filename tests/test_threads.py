@@ -180,3 +180,27 @@ def test_a_signal_handler_may_predict_but_not_train_within_a_step(call, three_th
         signal.signal(signal.SIGVTALRM, usual)
     assert net.step(*few) == before.step(*few)
     assert_same_bits(net, before)
+
+
+def test_the_float_mode_is_the_callers_after_the_import_and_every_call():
+    code = """
+import sys, numpy as np, nnc
+X, bad = np.ones((600, 300)), np.full((600, 300), np.inf)
+net = nnc.Network([300, 300], seed=0)
+model = nnc.Model.from_network(net)
+def with_bad_rows(call):
+    try:
+        call(bad)
+    except nnc.InputError:
+        return
+    raise AssertionError
+for call in (len, net.predict, net.jacobian, model.predict, lambda X: net.step(X, X)):
+    for rows in (X[0], X[:9], X[:20] if call == net.jacobian else X):
+        call(rows)
+        assert sys.float_info.min / 2 * 2 == sys.float_info.min
+    if call is not len:
+        with_bad_rows(call)
+        assert sys.float_info.min / 2 * 2 == sys.float_info.min
+"""
+    done = run_python(code, NNC_NUM_THREADS="2")
+    assert done.returncode == 0, done.stderr

@@ -1,4 +1,4 @@
-"""Times that must stay small: Ctrl-C, decaying weights, idle threads, and after a fork."""
+"""Times that must stay small: Ctrl-C, decaying weights, idle threads, forks and refusals."""
 
 import multiprocessing
 import os
@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,7 @@ from bench.options import Options
 from bench.report import Ratio, Row, Seconds, Share, Table, limited, on_threads
 
 INTERRUPT_LIMIT, SLOWDOWN_LIMIT, IDLE_LIMIT = Seconds(0.2), Ratio(1.5), Share(0.01)
+REFUSAL_LIMIT = Seconds(1)
 LONG_ROWS = 200_000
 DECAYING = Case((48, 64, 64, 1), "relu", "linear", 16, batches=250)
 DECAY_EPOCHS = 60  # at a factor of 0.99 a step, weights are subnormal after about 35
@@ -50,7 +52,24 @@ def _interrupts(options: Options) -> list[Row]:
             net.predict(problem.X)  # raises if the weights were left unusable
             cell = f"{case.label}, {name}"
             rows.append({"cell": cell, "worst latency": worst, **limited(worst, INTERRUPT_LIMIT)})
-    return rows
+    jacobian = partial(nnc.Network([4096] * 3, activation="tanh").jacobian, np.ones(4096))
+    worst = Seconds(max(_latency(jacobian, 0.1 + 0.037 * i) for i in range(options.rounds)))
+    cell = "4096-4096-4096, one row's Jacobian"
+    return [*rows, {"cell": cell, "worst latency": worst, **limited(worst, INTERRUPT_LIMIT)}]
+
+
+def _refusals(options: Options) -> list[Row]:
+    def refuse(sizes: list[int]) -> None:
+        with suppress(nnc.errors.TooLargeError):
+            nnc.Network(sizes)
+            raise AssertionError(f"{sizes} was not refused")
+
+    cases = {"layers": [1] * 10**6, "units": [2**24 + 1, 1], "parameters": [2**24, 128]}
+    timers = {cell: timing.timer(refuse, sizes) for cell, sizes in cases.items()}
+    return [
+        {"cell": cell, "time": Seconds(best), **limited(Seconds(best), REFUSAL_LIMIT)}
+        for cell, best in timing.race(timers, options.rounds).items()
+    ]
 
 
 def _decay(options: Options) -> list[Row]:
@@ -115,6 +134,7 @@ def run(options: Options) -> Iterator[Table]:
         (f"{DECAY_EPOCHS * DECAYING.steps:,} Adam steps on {DECAYING.label}", _decay),
         ("CPU use when idle", _idle),
         ("A training step after a fork", _fork),
+        ("Refusing a network past each limit", _refusals),
     ):
         if options.wants_table(title := on_threads(name, threads)):
             yield Table(title, workers.shared(threads).submit(measure, options).result())

@@ -20,7 +20,8 @@ const char *const samples[SAMPLES] = {
                         "'columns':[{'kind':'number','name':'Net  price','notation':'1.234,5'},"
                         "{'kind':'boolean','name':7},{'kind':'category','name':'"
                         "\\u00e9\\u20ac\\ud83d\\ude00\\u0000\\n',"
-                        "'categories':['ab','AB','3','c d'],'aliases':[['three',2]]},"
+                        "'categories':['ab','AB','3','c "
+                        "d'],'aliases':[['three',2]],'variants':[['drei',2]]},"
                         "{'kind':'date','notation':'month/day/"
                         "year'},{'kind':'duration'},{'kind':'ignored'},"
                         "{'kind':'date'}],'target':{'task':'regression','labels':[]}}",

@@ -1,6 +1,8 @@
 """C reads a cell's text as Python does, or refuses it. It never reads something else."""
 
+import locale
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from library import BAD_TEXT, StatusError
 from numpy.testing import assert_allclose, assert_equal
+from subjects import run, tool
 
 import nnc
 from nnc.tables import text
@@ -92,6 +95,27 @@ def test_the_usual_forms(readers, name):
     in_c, in_python = readers
     for cell in (*READ[name], None):
         assert_allclose(in_c(name, cell), in_python(name, cell), rtol=1e-15, err_msg=repr(cell))
+
+
+def test_a_locale_with_a_decimal_comma_changes_nothing(readers, tmp_path, monkeypatch):
+    if not Path("/usr/share/i18n/locales/de_DE").exists():
+        pytest.skip("the source of a German locale is not installed")
+    run(tool("localedef"), "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "comma_locale")
+    monkeypatch.setenv("LOCPATH", str(tmp_path))
+    net = nnc.Network.from_weights([[[2e-7, 1.5]]], [[1234.5]])
+
+    def results():
+        nnc.export_c(net, tmp_path), net.save(tmp_path / "net")
+        files = [(tmp_path / name).read_bytes() for name in ("m.c", "net")]
+        return files, [read("number", "1.5e-7") for read in readers]
+
+    expected, usual = results(), locale.setlocale(locale.LC_NUMERIC)
+    try:
+        locale.setlocale(locale.LC_NUMERIC, "comma_locale")
+        assert locale.localeconv()["decimal_point"] == ","
+        assert results() == expected
+    finally:
+        locale.setlocale(locale.LC_NUMERIC, usual)
 
 
 @pytest.mark.parametrize(("name", "cell"), [(n, cell) for n in REFUSED for cell in REFUSED[n]])
