@@ -125,3 +125,10 @@ def test_a_sparse_matrix_whose_columns_were_merged_in_place(subject, rows):
     indices = X.indices.copy()
     np.testing.assert_allclose(subject.predict(X), subject.predict(X.toarray()), atol=1e-6)
     np.testing.assert_array_equal(X.indices, indices)
+
+
+def test_malformed_sparse_targets():
+    y = sparse.csr_array(np.eye(9))
+    y.indices[-1] = 10**9
+    with pytest.raises(nnc.InputError, match="sparse matrix is malformed"):
+        nnc.fit_model(np.eye(9), y, "classification")

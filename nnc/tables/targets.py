@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from nnc.arrays import find_outside
+from nnc.arrays import canonical_csr, find_outside
 from nnc.engine import Array, Scaling
 from nnc.tables import text
 from nnc.tables.cells import is_missing, spell
@@ -93,7 +93,7 @@ def _open(y: Any) -> Table:
     if y is None:
         raise TableError("Fitting requires y to be passed, but the target y is None.")
     if is_sparse(y):
-        y = y.toarray()
+        y = canonical_csr(y).toarray()
     if isinstance(y, list | tuple):
         y = as_array(y)
     if len(getattr(y, "shape", ())) > 1:
