@@ -47,7 +47,9 @@ static size_t stride_for(const nnc_kernels *kernels, size_t width) {
  * five more for each output, to add their lanes. */
 static bool is_narrow(const nnc_kernels *kernels, size_t inputs, size_t outputs) {
     if (outputs == 1) return true;
-    if (outputs >= nnc_panel(kernels)) return false;
+    if (outputs >= 2 * kernels->lanes) return false;
+    /* A tile of long dot products outgrows the L1 cache, which costs more than a part vector. */
+    if (outputs > kernels->lanes && inputs * kernels->element_size > 3200) return false;
     size_t along_outputs = 2 * inputs * nnc_divide_up(outputs, kernels->lanes);
     return outputs * (2 * nnc_divide_up(inputs, kernels->lanes) + 5) < along_outputs;
 }
