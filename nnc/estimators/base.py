@@ -48,8 +48,10 @@ class BaseMLP(BaseEstimator):  # type: ignore[misc]
     _fitting: Fitting
 
     def _remember(self, arguments: dict[str, Any]) -> None:
-        for name in self._get_param_names():
-            setattr(self, name, arguments[name])
+        """Keep a constructor's locals. A subclass's signature may name more, or fewer."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def _goal(self) -> Goal:
         raise NotImplementedError
