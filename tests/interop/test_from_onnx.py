@@ -195,6 +195,18 @@ def test_labels_from_logits():
     np.testing.assert_array_equal(nnc.from_onnx(model).predict(X), run(model, X)[0])
 
 
+def test_a_norm_over_no_axes_is_the_absolute_value():
+    agrees(hidden("k = ReduceL2<noop_with_empty_axes=1>(b); a = Mul(z, k)", opset=18))
+
+
+def test_labels_that_are_cast_to_text():
+    start, X = "z = MatMul(x, W); k = ArgMax<axis=1, keepdims=0>(z);", normal(8, 4)
+    model = graph(f"{start} y = Cast<to=8>(k)", y="string y")
+    assert nnc.from_onnx(model).predict(X).tolist() == run(model, X)[0].tolist()
+    with pytest.raises(nnc.UnsupportedModelError, match="float32 to text"):
+        nnc.from_onnx(graph(f"{start} f = Cast<to=1>(k); y = Cast<to=8>(f)", y="string y"))
+
+
 REFUSALS = [
     ("a = LeakyRelu<alpha=0.2>(z)", "LeakyRelu.*0.2"),
     ("a = LeakyRelu<alpha=0.01001>(z)", "LeakyRelu.*0.01001"),
@@ -202,6 +214,7 @@ REFUSALS = [
     ("a = Elu<alpha=0.5>(z)", "Elu.*0.5"),
     ('a = Gelu<approximate="tanh">(z)', "Gelu.*tanh"),
     ("a = Selu(z)", "Selu"),
+    ("a = ReduceL2<noop_with_empty_axes=1>(z)", "ReduceL2"),
     ("a = Clip(z, zero, one)", "Clip"),
     ("a = Max(z, half)", "Max"),
     ("a = Erf(z)", "Erf"),

@@ -49,6 +49,10 @@ def _constant_of_shape(shape: Array, value: Any = None) -> Array:
 def _cast(x: Any, to: Any, saturate: int = 1, round_mode: str = "up") -> Any:
     to = onnx.TensorProto.DataType.Value(to) if isinstance(to, str) else to
     if isinstance(x, np.ndarray):
+        if to == onnx.TensorProto.STRING and x.dtype.kind in "iu":
+            x = x.astype(str)
+        elif to == onnx.TensorProto.STRING and x.dtype.kind in "bf":
+            raise UnsupportedModelError(f"it casts {x.dtype} to text, whose spelling is open")
         return widened(x.astype(onnx.helper.tensor_dtype_to_np_dtype(to)))
     if isinstance(x, Decision):
         return x if x.labels is None else Decision(x.scores, _cast(x.labels, to))
@@ -308,8 +312,8 @@ def _reduce(
     noop_with_empty_axes: int = 0,
 ) -> Any:
     axes = () if axes is None else _integers(axes)
-    if not axes and noop_with_empty_axes:
-        return x
+    if not axes and noop_with_empty_axes:  # a norm still squares, and takes the root
+        return OPERATORS["Abs"](x) if name == "ReduceL2" else x
     if not _varies(x):
         return on_constants(x, axes or None, keepdims=bool(keepdims))
     if len(axes) != 1:
