@@ -132,12 +132,13 @@ class _NarwhalsSource:
     """A column of Polars', Arrow's or any other library that narwhals knows."""
 
     def __init__(self, series: Any) -> None:
-        import narwhals as nw
+        import narwhals.stable.v2 as nw
 
         self._series = series
         dtype = series.dtype
         self._is_coded = dtype in (nw.String, nw.Categorical, nw.Enum)
-        self._float = nw.Float64 if dtype in (nw.Boolean, nw.Decimal, nw.Int128) else None
+        needs_cast = dtype in (nw.Boolean, nw.Decimal, nw.Int128, nw.UInt128)
+        self._float = nw.Float64 if needs_cast else None
         kinds: dict[Any, str] = {
             nw.Boolean: "boolean",
             nw.Date: "date",
@@ -154,7 +155,7 @@ class _NarwhalsSource:
         return ArraySource(values).numbers(slice(None))
 
     def distinct(self, rows: slice) -> tuple[Array, list[Any]]:
-        import narwhals as nw
+        import narwhals.stable.v2 as nw
 
         series = self._series[rows]
         if not self._is_coded:
@@ -198,7 +199,7 @@ def open_table(X: Any) -> Table:
             names = list(dict.fromkeys(name for row in X for name in row))
             return open_table({name: [row.get(name) for row in X] for name in names})
         return _open_array(as_array(X))
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     in_partitions = hasattr(X, "npartitions") and hasattr(X, "columns")  # Dask's
     frame = None if in_partitions else nw.from_native(X, pass_through=True)
@@ -224,7 +225,7 @@ def open_column(values: Any) -> tuple[Source, int]:
     if is_pandas(values, "Series"):
         return _pandas_source(values), len(values)
     if not isinstance(values, np.ndarray | list | tuple):
-        import narwhals as nw
+        import narwhals.stable.v2 as nw
 
         series = nw.from_native(values, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
