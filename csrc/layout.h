@@ -30,7 +30,7 @@ typedef struct {
     size_t layer_count;
     const size_t *sizes;               /* [layer_count + 1] */
     const nnc_activation *activations; /* [layer_count] */
-    const nnc_input *inputs;           /* [columns], without `place` and `run`; or NULL */
+    const nnc_input *inputs;           /* [columns], with their first three fields; or NULL */
     size_t columns;
 } nnc_architecture;
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { NNC_MAX_THREADS = 256, NNC_MAX_TASKS = 1 << 20 };
+enum { NNC_MAX_THREADS = 256 };
 
 /* The most threads that one call uses, the caller's included. At first, the usable cores. */
 size_t nnc_threads(void);

@@ -49,7 +49,6 @@ static inline nnc_rows nnc_rows_at(const void *data, nnc_element element, size_t
 typedef struct {
     const int64_t *indices;
     size_t first, count;
-
 } nnc_selection;
 
 static inline ptrdiff_t nnc_selected(nnc_selection selection, size_t i) {

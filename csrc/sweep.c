@@ -9,7 +9,6 @@ typedef struct {
     const nnc_forward *forward;
     const nnc_propagation *backward;
     nnc_block whole;
-
 } shared_product;
 
 static inline bool run_block(const shared_product *p, const nnc_block *block,

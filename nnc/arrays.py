@@ -21,7 +21,7 @@ BLOCK_VALUES = 2**17
 FEW_VALUES = 48
 
 # Codes, not dtypes: on Windows and Apple's Arm, longdouble equals float64 and is still not it.
-_READABLE = frozenset("?bBhHiIlLqQefd")
+READABLE_CODES = frozenset("?bBhHiIlLqQefd")
 # By item size, the least magnitude that rounds to infinity.
 _OVERFLOWS_AT = {4: 2.0**128 - 2.0**103, 8: math.inf}
 
@@ -35,7 +35,7 @@ def place(name: str, index: tuple[int, ...]) -> str:
 
 def numbers(name: str, value: Any, *, one_row: bool = False) -> Array:
     """Return `value` as a plain array of a readable type. With `one_row`, 1-D means a row."""
-    if type(value) is np.ndarray and value.dtype.char in _READABLE:
+    if type(value) is np.ndarray and value.dtype.char in READABLE_CODES:
         return value
 
     def at(index: Any) -> str:
@@ -54,7 +54,7 @@ def numbers(name: str, value: Any, *, one_row: bool = False) -> Array:
     if masked and masked.isMaskedArray(value) and masked.getmask(value).any():
         first = np.unravel_index(value.mask.argmax(), value.shape)
         raise InputError(f"{at(first)} is masked; fill it or leave the row out")
-    if array.dtype.char in _READABLE:
+    if array.dtype.char in READABLE_CODES:
         return array
     if array.dtype.kind == "O" and not all(map(_is_real, set(map(type, array.flat)))):
         index, item = next(pair for pair in np.ndenumerate(array) if not _is_real(type(pair[1])))
@@ -122,7 +122,7 @@ def sparse_rows(matrix: Any) -> SparseRows:
 
 def as_rows(X: Any, width: int, name: str = "X") -> tuple[Rows, bool]:
     """Return `X` as 2-D rows of the given width, and whether it was a single 1-D row."""
-    if type(X) is not np.ndarray or X.dtype.char not in _READABLE:
+    if type(X) is not np.ndarray or X.dtype.char not in READABLE_CODES:
         sparse = sys.modules.get("scipy.sparse")
         if sparse and sparse.issparse(X):
             _require_width(name, X.shape, width)

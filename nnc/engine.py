@@ -38,7 +38,7 @@ class NotFiniteError(ArithmeticError):
 
 
 class UnreadableError(TypeError):
-    """`Parameters.predict` was handed something other than rows that it can read in place."""
+    """`predict` or `jacobian` was handed something other than rows that it can read in place."""
 
 
 WAVES, MIXTURES, WAVE_GAIN = 16, 3, 4
@@ -220,7 +220,7 @@ class Parameters(Protocol):
     def predict(self, X: object, out: Array | None, /) -> Array:
         """Return the outputs of `Rows`, or of a 1-D row, in `out` if that is given.
 
-        For speed this alone checks its arguments. It raises `UnreadableError` unless `X` is
+        It checks its own arguments, for speed, and raises `UnreadableError` unless `X` is
         `SparseRows` or exactly an `ndarray`, of a readable type and the right width, and `out` is
         None or a writable, aligned, C-contiguous array of the result's type and shape whose
         memory lies clear of `X`.

@@ -21,6 +21,7 @@ from nnc.engine import (
     UnreadableError,
 )
 from nnc.errors import InputError
+from nnc.layers import read_only
 from nnc.losses import objective_for
 from nnc.network import Network
 from nnc.tables.columns import Column, Name, inputs_of, scaling_of
@@ -68,9 +69,7 @@ class Model:
         *,
         backend: str | None = None,
     ) -> None:
-        values = tuple(np.array(member, architecture.dtype) for member in members)
-        for member in values:
-            member.flags.writeable = False
+        values = tuple(read_only(np.array(member, architecture.dtype)) for member in members)
         _require_consistent(columns, target, architecture, values)
         vars(self).update(
             columns=tuple(columns),

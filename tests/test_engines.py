@@ -3,6 +3,7 @@
 import mpmath
 import numpy as np
 import pytest
+from exact import EXACT, RELATIVE_TO_THE_END
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from support import data
@@ -108,17 +109,6 @@ def test_ensemble(backend):
             ensemble.predict(unreadable)
 
 
-EXACT = {
-    "sigmoid": lambda z: 1 / (1 + mpmath.exp(-z)),
-    "tanh": mpmath.tanh,
-    "exp": mpmath.exp,
-    "elu": lambda z: z if z > 0 else mpmath.expm1(z),
-    "gelu": lambda z: z * mpmath.ncdf(z),
-    "silu": lambda z: z / (1 + mpmath.exp(-z)),
-    "softplus": lambda z: mpmath.log1p(mpmath.exp(z)),
-}
-
-
 @pytest.mark.parametrize("name", EXACT)
 def test_the_reference_keeps_the_ulp_bounds(name, dtype):
     limits = np.finfo(dtype)
@@ -126,7 +116,7 @@ def test_the_reference_keeps_the_ulp_bounds(name, dtype):
     sizes = np.r_[sizes, np.linspace(9, -np.log(limits.tiny) - 0.1, 60)]
     z = np.r_[-sizes, sizes].astype(dtype)
     net = nnc.Network.from_weights([[[1]]], [[0]], output=name, dtype=dtype, backend="reference")
-    floor = 0 if name in ("sigmoid", "tanh", "exp") else float(limits.eps)
+    floor = 0 if name in RELATIVE_TO_THE_END else float(limits.eps)
     with mpmath.workprec(120):
         for value, found in zip(z, net.predict(z[:, None])[:, 0], strict=True):
             error = abs(float(found) - EXACT[name](mpmath.mpf(float(value))))

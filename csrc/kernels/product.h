@@ -5,8 +5,8 @@
  * slopes, or updates weights. C is never stored whole.
  *
  * dense.h and sparse.h add terms in the same order, so they give the same bits and the choice
- * between them is free. dots.h has the other order of terms.h, and is chosen by the layer's shape
- * alone. */
+ * between them is free. dots.h has the other order of terms.h, so the threads and the data never
+ * choose it: only the layer's shape does, and nnc_propagation's `few_rows`. */
 
 typedef struct {
     nnc_matrix

@@ -126,7 +126,6 @@ INLINE void ask_for_row(const nnc_rows *source, ptrdiff_t row) {
 }
 
 static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
-
     const size_t size = nnc_element_size(source->element);
     if (source->starts) {
         read_sparse_rows(source, selection, to);

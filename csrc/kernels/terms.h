@@ -67,7 +67,8 @@ INLINE void add_term(const int vectors, vec *sum, uint64_t bits, const real *a, 
 /* ---- Term k into lane k % LANES, and the lanes last. No lane is wasted however few the sums. ----
  */
 
-/* sums[i][j] = x[i] . y[j], for `x_rows` rows and 4 or 8. Rows past `y_rows` repeat the last. */
+/* sums[i][j] = x[i] . y[j], for `x_rows` rows of x and `width` of y, which is 4 or 8. Rows past
+ * `y_rows` repeat the last. */
 INLINE void dots_tile(const int x_rows, const int width, panels x, panels y, size_t y_rows,
                       size_t depth, real *sums, size_t sums_stride) {
     vec sum[DOT_ROWS][8];

@@ -1,4 +1,4 @@
-/* Partial loads and stores for instruction sets that have no masked ones. */
+/* Partial loads and stores for instruction sets with no masked ones, and at most four lanes. */
 
 INLINE vec vec_load_first(const real *p, size_t n) {
     if (n == LANES) return vec_load(p);

@@ -19,6 +19,9 @@
  *
  * and what its registers can hold: TILE_VECTORS, the width of a dense tile, TILE_SUMS, its
  * accumulators, and DOT_ROWS, the rows that meet four others in a tile of dot products.
+ *
+ * The kernels take LANES to be a power of two up to 16, TILE_VECTORS to be 2 or 4, and DOT_ROWS to
+ * be at most 5.
  */
 #ifndef NNC_REAL_H
 #define NNC_REAL_H

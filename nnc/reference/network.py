@@ -1,6 +1,6 @@
 """The forward pass and backpropagation.
 
-Each row of an array is one example, so the textbook's W·a is written a @ W.T. Lists are indexed by
+Each row of an array is one example, so the textbook's W·a is written a @ W.T. Values are indexed by
 layer: a[0] is the input, and W[i] leads from layer i to layer i + 1.
 """
 

@@ -2,4 +2,5 @@
 
 `sources` opens a table, `detect` finds what its columns hold, `spread` measures them, and
 `encoding` reads them, with `cells` and `text` for single values. `targets` does all that for y.
+`dataset` joins the two for a fit, and `columns` holds what was learned.
 """

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from nnc.arrays import sparse_rows
+from nnc.arrays import READABLE_CODES, sparse_rows
 from nnc.engine import Array, Rows
 from nnc.tables import text
 from nnc.tables.cells import CategoryIndex, fits, read_quantities
@@ -21,7 +21,7 @@ from nnc.tables.sources import Source, Table, not_a_cell
 INFINITE = "is infinite. Correct it, or make it a missing value (NaN)."
 # Other types may convert to floats and be none: NumPy's dates, durations, text and complex numbers.
 _PLAIN_TYPES = frozenset(
-    {float, int, bool, type(None), *(np.dtype(c).type for c in "?bBhHiIlLqQefd")}
+    {float, int, bool, type(None), *(np.dtype(c).type for c in READABLE_CODES)}
 )
 
 

@@ -30,7 +30,7 @@ Task: TypeAlias = Literal["regression", "binary", "multiclass", "multilabel"]
 
 
 class Target(NamedTuple):
-    """Plain data, ready for JSON. A prediction is `offset + scale · output`, for each output.
+    """Plain data. A prediction is `offset + scale · output`, for each output.
 
     A binary task has one output, the probability of its second label. The others have one for each
     label, or for each value. With a single label, that probability is always 1.

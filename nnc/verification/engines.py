@@ -159,10 +159,9 @@ class _Comparison:
         return z, a
 
     def _activation_tolerance(self, name: str, z: Array, a: Array) -> Array:
-        size = np.abs(a) if name in _RELATIVELY_EXACT else np.maximum(np.abs(a), 1)
         # Softmax also rounds z − max z, and a sum over its units.
         extra = z.max(axis=1, keepdims=True) - z + z.shape[1] if name == "softmax" else 0
-        tolerance: Array = (_FUNCTION_ULPS + extra) * self.eps * size
+        tolerance: Array = (_FUNCTION_ULPS + extra) * self.eps * _error_scale(name, a)
         return tolerance
 
     def _backward(
@@ -255,6 +254,11 @@ class _Comparison:
         self._compare("training update", after.values(), expected, tolerance)
 
 
+def _error_scale(name: str, a: Array) -> Array:
+    """Return what an activation's error is in proportion to."""
+    return np.asarray(np.abs(a) if name in _RELATIVELY_EXACT else np.maximum(np.abs(a), 1))
+
+
 def _spread(name: str, z: Array, drift: Array) -> Array:
     """Return how far an activation moves when z moves by up to `drift`."""
     a = activate(name, z)
@@ -268,7 +272,7 @@ def _loss_magnitudes(
     objective: Objective, output: str, z: Array, a: Array, y: Array
 ) -> tuple[Array, Array]:
     """Return the size of the terms that may cancel in each row's loss, and in its δ."""
-    a_size = np.abs(a) if output in _RELATIVELY_EXACT else np.maximum(np.abs(a), 1)
+    a_size = _error_scale(output, a)
     size = a_size + np.abs(y)
     if objective.loss in ("cross_entropy", "poisson"):
         if output == "softmax":

@@ -12,12 +12,13 @@ import numpy as np
 import pytest
 
 from nnc import _native
+from nnc.backend import ISAS
 from nnc.engine import ACTIVATIONS, LOSSES, Batches, Cursor, Examples, Objective, Rule
 
 # Each is a command that runs a build of tests/c/driver.c, with its first argument, in the
 # variable NNC_DRIVER_<NAME>.
 FOREIGN = ["neon", "scalar", "windows", "musl", "sanitized"]
-TARGETS = ["avx512", "avx2", "neon", "portable", *(f"driver-{name}" for name in FOREIGN)]
+TARGETS = [*ISAS, *(f"driver-{name}" for name in FOREIGN)]
 STEPS, JACOBIAN_ROWS = 3, 3
 
 

@@ -8,6 +8,7 @@ import pytest
 from targets import TARGETS, Case, run_on, run_on_engine
 
 from nnc import reference
+from nnc.architecture import HIDDEN_ACTIVATIONS
 from nnc.engine import ACTIVATIONS, Architecture, Input, Objective, Rule
 
 
@@ -100,7 +101,7 @@ def staged_case(random, dtype, rule, rows):
 @cache
 def smooth_cases(dtype):
     random = np.random.default_rng(1)
-    hidden, rules = itertools.cycle(ACTIVATIONS[:9]), itertools.cycle(RULES)
+    hidden, rules = itertools.cycle(HIDDEN_ACTIVATIONS), itertools.cycle(RULES)
     batches = itertools.cycle([(1, 0), (3, 0.3), (17, 0), (40, 0.5), (32, 0), (2, 0), (19, 0.1)])
     cases = []
     for (output, objective), outputs in itertools.product(OUTPUTS, (1, 3, 17, 40)):

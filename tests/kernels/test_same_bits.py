@@ -5,12 +5,13 @@ import pytest
 from targets import Case, run_on_engine, using_isa
 
 from nnc import _native
+from nnc.backend import ISAS
 from nnc.engine import Architecture, Examples, Objective, Rule
 
 SHAPES = [(4, 16, 1), (64, 100, 10), (400, 25, 10), (300, 260, 130, 1), (90, 530, 500, 37)]
 
 
-@pytest.fixture(params=["avx512", "avx2", "neon", "portable"], autouse=True)
+@pytest.fixture(params=ISAS, autouse=True)
 def isa(request):
     threads = _native.threads()
     with using_isa(request.param):
