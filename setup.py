@@ -97,6 +97,7 @@ native = Extension(
     define_macros=[
         ("Py_LIMITED_API", "0x030B0000"),
         ("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION"),
+        ("NPY_TARGET_VERSION", "NPY_1_25_API_VERSION"),  # which is also that of 1.26
     ],
     py_limited_api=True,
 )

@@ -13,6 +13,7 @@ from nnc.examples import as_examples
 from nnc.losses import Loss, objective_for
 from nnc.network import Network
 from nnc.training import Learner
+from nnc.unwrap import require_fitted
 
 # Without targets, the objective is None and the examples' y means nothing.
 Case: TypeAlias = tuple[Learner, Examples, Objective | None]
@@ -22,6 +23,7 @@ def cases_of(
     model: Any, X: Any, y: Any, loss: Loss | None, l2: float, sample_weight: Any
 ) -> list[Case]:
     """Return each network of a `Network`, a `Model` or a fitted estimator, with its examples."""
+    require_fitted(model)
     model = getattr(model, "model_", model)
     has_options = loss is not None or l2 or sample_weight is not None
     if has_options and (y is None or not isinstance(model, Network)):
