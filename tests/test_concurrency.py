@@ -1,6 +1,7 @@
 """Ctrl-C, and several threads on one network."""
 
 import _thread
+import gc
 import signal
 import threading
 import time
@@ -26,6 +27,8 @@ def ctrl_c_once(condition):
                 _thread.interrupt_main()
                 return
 
+    # Python drops an exception that is raised in a collector's callback, and hypothesis leaves one.
+    callbacks, gc.callbacks[:] = gc.callbacks[:], []
     presser = threading.Thread(target=press)
     with pytest.raises(KeyboardInterrupt):  # noqa: PT012
         try:
@@ -33,6 +36,7 @@ def ctrl_c_once(condition):
             yield
         finally:
             finished.set()
+            gc.callbacks[:] = callbacks
     presser.join()
 
 
