@@ -316,4 +316,4 @@ def test_the_frame_is_left_as_it_was():
 @pytest.mark.parametrize("dtype", [pl.Int128, pl.UInt128])
 def test_integers_wider_than_numpy_has(dtype):
     source, _ = sources.open_column(pl.Series([1, None, 2**100], dtype=dtype))
-    assert_array_equal(source.numbers(slice(None)), [1, np.nan, 2.0**100])
+    assert_array_equal(source.numbers(slice(0, 3)), [1, np.nan, 2.0**100])
