@@ -20,6 +20,7 @@ MAX_UNITS = 2**24
 MAX_PARAMETERS = 2**31 - 1
 
 HIDDEN_ACTIVATIONS = tuple(name for name in ACTIVATIONS if name not in ("softmax", "exp"))
+SKLEARN_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}  # its names, where they differ
 _RECTIFIERS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus")
 _DRAWS_AT_ONCE = 2**15
 _SURELY_AVAILABLE_BYTES = 2**26

@@ -85,6 +85,12 @@ def _is_one_sound_row(matrix: Any) -> bool:
     )
 
 
+def is_sparse(X: object) -> bool:
+    """Return whether X is one of SciPy's sparse matrices, without importing SciPy."""
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(X))
+
+
 def canonical_csr(matrix: Any) -> Any:
     """Return a SciPy sparse matrix as valid CSR with no duplicates. The caller's is left as it is.
 
@@ -123,8 +129,7 @@ def sparse_rows(matrix: Any) -> SparseRows:
 def as_rows(X: Any, width: int, name: str = "X") -> tuple[Rows, bool]:
     """Return `X` as 2-D rows of the given width, and whether it was a single 1-D row."""
     if type(X) is not np.ndarray or X.dtype.char not in READABLE_CODES:
-        sparse = sys.modules.get("scipy.sparse")
-        if sparse and sparse.issparse(X):
+        if is_sparse(X):
             _require_width(name, X.shape, width)
             return sparse_rows(X.reshape(1, -1) if X.ndim == 1 else X), X.ndim == 1
         X = numbers(name, X, one_row=True)

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from nnc.architecture import SKLEARN_ACTIVATIONS
 from nnc.backend import engine_of
 from nnc.engine import Array
 from nnc.errors import InputError
@@ -27,7 +28,7 @@ from nnc.tables.sources import open_table
 if TYPE_CHECKING:
     from nnc.storage import FilePath
 
-_OUTPUT_NAMES = {ours: theirs for theirs, ours in parameters.ACTIVATION_NAMES.items()}
+_OUTPUT_NAMES = {ours: theirs for theirs, ours in SKLEARN_ACTIVATIONS.items()}
 
 
 def has_stochastic_solver(estimator: BaseMLP) -> bool:

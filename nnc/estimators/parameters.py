@@ -10,12 +10,10 @@ from typing import Any
 from joblib import cpu_count  # type: ignore[import-untyped]
 
 from nnc import options
-from nnc.architecture import HIDDEN_ACTIVATIONS
+from nnc.architecture import HIDDEN_ACTIVATIONS, SKLEARN_ACTIVATIONS
 from nnc.errors import InputError
 from nnc.optimizers import LBFGS, SGD, Optimizer
 from nnc.recipe import Problem, Recipe, checked_effort, default_recipe, plain_recipe
-
-ACTIVATION_NAMES = {"identity": "linear", "logistic": "sigmoid"}  # scikit-learn's, and ours
 
 _PATIENCE_EPOCHS = 10
 _PATIENCE_STEPS = 200  # a small table's ten epochs may end before learning has begun
@@ -27,8 +25,8 @@ def _layers(name: str, sizes: Any) -> tuple[int, ...]:
 
 
 def _activation(name: str, value: Any) -> str:
-    chosen = options.choice(name, value, (*ACTIVATION_NAMES, *HIDDEN_ACTIVATIONS))
-    return ACTIVATION_NAMES.get(chosen, chosen)
+    chosen = options.choice(name, value, (*SKLEARN_ACTIVATIONS, *HIDDEN_ACTIVATIONS))
+    return SKLEARN_ACTIVATIONS.get(chosen, chosen)
 
 
 def _positive(name: str, value: Any) -> float:

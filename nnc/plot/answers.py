@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnc import options
-from nnc.arrays import as_rows, require_finite
+from nnc.arrays import as_rows, is_sparse, require_finite
 from nnc.engine import Array
 from nnc.errors import InputError
 from nnc.examples import as_examples
@@ -15,7 +15,7 @@ from nnc.model import Model
 from nnc.network import Network
 from nnc.tables.columns import Column
 from nnc.tables.dataset import join
-from nnc.tables.sources import is_sparse, open_table
+from nnc.tables.sources import open_table
 from nnc.tables.targets import read_labels, read_values
 
 _MOST_ROWS = 2000

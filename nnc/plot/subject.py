@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from nnc import options
-from nnc.arrays import numbers
+from nnc.arrays import is_sparse, numbers
 from nnc.backend import engine_of
 from nnc.engine import MIXTURES, Array
 from nnc.errors import InputError, InputTypeError
 from nnc.model import Model
 from nnc.network import Network
 from nnc.tables.columns import Column, scaling_of
-from nnc.tables.sources import is_sparse
 from nnc.training import Learner
 from nnc.unwrap import unwrap
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nnc.arrays import canonical_csr
+from nnc.arrays import canonical_csr, is_sparse
 from nnc.engine import Array
 from nnc.tables.cells import to_seconds
 from nnc.tables.columns import Name
@@ -168,12 +168,6 @@ class _NarwhalsSource:
         found = series.unique(maintain_order=True).to_list()
         codes = series.replace_strict(found, list(range(len(found))), return_dtype=nw.Int32)
         return codes.to_numpy(), found
-
-
-def is_sparse(X: object) -> bool:
-    """Return whether X is one of SciPy's sparse matrices, without importing SciPy."""
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and bool(sparse.issparse(X))
 
 
 def is_pandas(X: object, class_name: str) -> bool:

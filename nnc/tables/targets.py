@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from nnc.arrays import canonical_csr, find_outside
+from nnc.arrays import canonical_csr, find_outside, is_sparse
 from nnc.engine import Array, Scaling
 from nnc.tables import text
 from nnc.tables.cells import is_missing, spell
@@ -20,7 +20,6 @@ from nnc.tables.sources import (
     ArraySource,
     Table,
     as_array,
-    is_sparse,
     open_column,
     open_table,
     table_of_columns,

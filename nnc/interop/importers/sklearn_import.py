@@ -18,12 +18,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from nnc.architecture import SKLEARN_ACTIVATIONS
 from nnc.errors import InputTypeError
 from nnc.interop.importers.chain import Step, split
 from nnc.interop.importers.errors import UnsupportedModelError
 from nnc.interop.importers.signal import Signal, Traced, concatenate
 
-_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
 _COMPUTING = ("transform", "inverse_transform", "predict", "predict_proba", "_predict")
 
 
@@ -89,7 +89,7 @@ def _predict(estimator: Any, x: Signal) -> Traced:
         raise _refusal(last, "it is no MLPClassifier or MLPRegressor of scikit-learn's")
     names = [last.activation] * (len(last.coefs_) - 1) + [last.out_activation_]
     for weights, biases, name in zip(last.coefs_, last.intercepts_, names, strict=True):
-        x = (x @ weights + biases).apply(_ACTIVATIONS.get(name, name))
+        x = (x @ weights + biases).apply(SKLEARN_ACTIVATIONS.get(name, name))
     if not classifies:
         return Traced(x.step, scaler=bool(transformers))
     if last.out_activation_ == "logistic" and x.step.width > 1:
