@@ -1,4 +1,5 @@
 # cython: language_level=3, binding=False, auto_pickle=False, cdivision=True, nonecheck=True
+# cython: always_allow_keywords=False
 """The native engine: `nnc.engine.Engine` over the C library."""
 
 cimport cython
@@ -163,14 +164,19 @@ cdef class Predictor:
             status = nnc_answer_in_parallel(query, &on_signal)
         return check(status)
 
-    def predict(self, X, out=None, /):
+    cdef inline object outputs(self, X):
+        cdef nnc_query query
+        self.begin(X, &query)
+        out = empty(1 if is_one_row(X) else 2, 0, query.rows, self.layout.outputs, self.result_type)
+        query.outputs = address(out)
+        self.answer(&query)
+        return out
+
+    def predict_into(self, X, out, /):
         cdef nnc_query query
         self.begin(X, &query)
         cdef int ndim = 1 if is_one_row(X) else 2
-        if out is None:
-            out = empty(ndim, 0, query.rows, self.layout.outputs, self.result_type)
-        else:
-            require_result(out, X, ndim, query.rows, self.layout.outputs, self.result_type)
+        require_result(out, X, ndim, query.rows, self.layout.outputs, self.result_type)
         query.outputs = address(out)
         self.answer(&query)
         return out
@@ -212,6 +218,10 @@ cdef class Parameters(Predictor):
         self.layout, self.result_type = layout, layout.type_number
         self.c = nnc_predictor(layout.c, 1, &self.data, NULL, NULL)
         return 0
+
+    # CPython has a quicker call for a method that is not inherited.
+    def predict(self, X, /):
+        return self.outputs(X)
 
     def values(self):
         return self.layout.exported(self.data)
@@ -302,6 +312,9 @@ cdef class Ensemble(Predictor):
         self.c = nnc_predictor(
             layout.c, len(members), <void **>address(addresses), <double *>address(scale),
             <double *>address(offset))
+
+    def predict(self, X, /):
+        return self.outputs(X)
 
 
 cdef Parameters unfilled(Layout layout):

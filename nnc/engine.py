@@ -217,13 +217,18 @@ class Parameters(Protocol):
     def values(self) -> Array:
         """Return a new flat vector."""
 
-    def predict(self, X: object, out: Array | None, /) -> Array:
-        """Return the outputs of `Rows`, or of a 1-D row, in `out` if that is given.
+    def predict(self, X: object, /) -> Array:
+        """Return the outputs of `Rows`, or of a 1-D row.
 
-        It checks its own arguments, for speed, and raises `UnreadableError` unless `X` is
-        `SparseRows` or exactly an `ndarray`, of a readable type and the right width, and `out` is
-        None or a writable, aligned, C-contiguous array of the result's type and shape whose
-        memory lies clear of `X`.
+        It checks its own argument, for speed, and raises `UnreadableError` unless `X` is
+        `SparseRows` or exactly an `ndarray`, of a readable type and the right width.
+        """
+
+    def predict_into(self, X: object, out: Array, /) -> Array:
+        """Return the same in `out`.
+
+        That is unreadable unless it is a writable, aligned, C-contiguous array of the result's type
+        and shape, whose memory lies clear of `X`.
         """
 
     def inputs(self, X: Rows) -> Array:

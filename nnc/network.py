@@ -193,14 +193,16 @@ class Network:
     def predict(self, X: ArrayLike, out: Array | None = None) -> Array:
         """Return the output layer, in `out` if that is given."""
         try:
-            return self._learner.parameters.predict(X, out)
+            if out is None:
+                return self._learner.parameters.predict(X)
+            return self._learner.parameters.predict_into(X, out)
         except (UnreadableError, NotFiniteError):
             pass
         rows, single = as_rows(X, self._width)
         try:
             if out is not None:
                 return self._predict_into(rows, single, out)
-            outputs = self._learner.parameters.predict(rows, None)
+            outputs = self._learner.parameters.predict(rows)
         except NotFiniteError:
             self._explain(rows)
         return outputs[0] if single else outputs
@@ -216,9 +218,9 @@ class Network:
             raise InputError("out is read-only")
         parameters, target = self._learner.parameters, np.atleast_2d(np.asarray(out))
         try:
-            parameters.predict(rows, target)
+            parameters.predict_into(rows, target)
         except UnreadableError:  # it is strided, or overlaps the rows
-            target[...] = parameters.predict(rows, None)
+            target[...] = parameters.predict(rows)
         return out
 
     def classify(self, X: ArrayLike) -> Any:
@@ -233,7 +235,7 @@ class Network:
         try:
             for where, block in row_blocks(rows, outputs):
                 if self.output in _NOT_INCREASING:
-                    scores = parameters.predict(block, None)
+                    scores = parameters.predict(block)
                 else:
                     scores = parameters.scores(block)
                 classes[where] = scores[:, 0] >= 0 if outputs == 1 else scores.argmax(axis=1)

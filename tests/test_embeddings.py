@@ -53,7 +53,7 @@ def test_the_gradient_agrees_with_finite_differences(backend):
 def test_the_jacobian_agrees_with_finite_differences(backend):
     _, learner, (X, *_) = subject(30, "float64", backend)
     predict, steps = learner.parameters.predict, 1e-6 * np.diag([1, 0, 1])
-    slopes = [(predict(X + step, None) - predict(X - step, None)) / 2e-6 for step in steps]
+    slopes = [(predict(X + step) - predict(X - step)) / 2e-6 for step in steps]
     assert_allclose(learner.parameters.jacobian(X)[1], np.stack(slopes, -1), atol=1e-6)
 
 

@@ -91,7 +91,7 @@ def test_ensemble(backend):
     ensemble = engine.Ensemble(SCALING, members, scale, offset)
 
     def by_hand(X):
-        return scale * np.mean([member.predict(scaled(X), None) for member in members], axis=0)
+        return scale * np.mean([member.predict(scaled(X)) for member in members], axis=0)
 
     outputs, jacobian = ensemble.jacobian(RAW)
     assert_allclose(outputs, offset + by_hand(RAW), rtol=1e-13)

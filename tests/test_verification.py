@@ -108,8 +108,8 @@ class HalvedLoss(reference.Parameters):
 
 
 class NanInPredict(reference.Parameters):
-    def predict(self, X, out):
-        outputs = super().predict(X, out)
+    def predict(self, X):
+        outputs = super().predict(X)
         outputs.flat[-1] = np.nan
         return outputs
 

@@ -9,7 +9,7 @@ INLINE vec sigmoid_from(vec z, vec decay) {
 /* An activation takes at most one exponential, which is of this. */
 INLINE vec exponent_for(nnc_activation activation, vec z) {
     switch (activation) {
-    case NNC_TANH: return vec_min(z, vec_splat(20));
+
     case NNC_ELU: return vec_min(z, vec_splat(0));
     case NNC_GELU: return vec_mul(vec_mul(z, vec_splat(-0.5f)), z);
     case NNC_EXP: return vec_min(z, vec_splat(EXP_HIGHEST));
@@ -31,14 +31,6 @@ INLINE vec activate_from(nnc_activation activation, vec z, exponential e, vec *s
     case NNC_SIGMOID: {
         vec a = sigmoid_from(z, exp_of(e));
         *slope = vec_mul(a, vec_sub(one, a));
-        return a;
-    }
-    case NNC_TANH: {
-        /* tanh z = h / (h + 1), for h = (e^(2z) - 1) / 2 */
-        vec power = vec_shift_to_exponent(e.rounded);
-        vec h = vec_fma(power, e.fraction, vec_fma(power, vec_splat(0.5f), vec_splat(-0.5f)));
-        vec a = vec_div(h, vec_add(h, one));
-        *slope = vec_fnma(a, a, one);
         return a;
     }
     case NNC_RELU: *slope = vec_keep(positive, one); return vec_max(z, zero);
@@ -74,14 +66,28 @@ INLINE vec activate_from(nnc_activation activation, vec z, exponential e, vec *s
     }
 }
 
+INLINE void activate_in_step(nnc_activation activation, const int count, const vec *z, vec *a,
+                             vec *slope) {
+    if (activation == NNC_TANH) {
+        tanh_in_step(count, z, a);
+        UNROLL
+        for (int i = 0; i < count; i++) slope[i] = vec_fnma(a[i], a[i], vec_splat(1));
+        return;
+    }
+    vec x[MOST_IN_STEP];
+    exponential e[MOST_IN_STEP];
+    UNROLL
+    for (int i = 0; i < count; i++)
+        e[i].fraction = e[i].rounded = x[i] = exponent_for(activation, z[i]);
+    if (takes_exponential(activation)) reduce(count, x, e);
+    UNROLL
+    for (int i = 0; i < count; i++) a[i] = activate_from(activation, z[i], e[i], &slope[i]);
+}
+
 INLINE vec activate(nnc_activation activation, vec z, vec *slope) {
-    exponential e = {z, z};
-    const vec x = exponent_for(activation, z);
-    if (activation == NNC_TANH)
-        reduce(1, true, &x, &e);
-    else if (takes_exponential(activation))
-        e = reduced(x);
-    return activate_from(activation, z, e, slope);
+    vec a;
+    activate_in_step(activation, 1, &z, &a, slope);
+    return a;
 }
 
 INLINE size_t smaller(size_t a, size_t b) { return a < b ? a : b; }

@@ -4,6 +4,7 @@
 #include "terms.h"
 #include "row.h"
 #include "matrix.h"
+#include "tile.h"
 #include "product.h"
 #include "dense.h"
 #include "sparse.h"

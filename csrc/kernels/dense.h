@@ -3,24 +3,12 @@
 
 enum { DENSE_STRIP_ROWS = 24 }; /* whole tiles of any height */
 
-INLINE void dense_tile(const int rows, const int vectors, const bool grants, const operands *o,
-                       size_t row) {
-    vec sum[8][TILE_VECTORS];
-    real *sums = at(o->sums, row, 0);
+INLINE vec dense_tile(const int rows, const int vectors, const bool grants, const operands *o,
+                      size_t row) {
+    vec sum[TILE_SUMS];
+    real *sums = o->sums + row * (size_t)vectors * LANES;
     const size_t a_row = o->a_row;
-    UNROLL
-    for (int i = 0; i < rows; i++) {
-        UNROLL
-        for (int j = 0; j < vectors; j++) sum[i][j] = vec_splat(0);
-    }
-    if (o->resume) {
-        UNROLL
-        for (int i = 0; i < rows; i++) {
-            UNROLL
-            for (int j = 0; j < vectors; j++)
-                sum[i][j] = vec_load(sums + (i * vectors + j) * LANES);
-        }
-    }
+    begin_tile(rows * vectors, sum, o, sums);
     const real *a = o->a + row * a_row, *b = o->b.data;
     size_t left = o->depth;
     const char **wishes = grants ? o->wishes->next : NULL;
@@ -33,45 +21,41 @@ INLINE void dense_tile(const int rows, const int vectors, const bool grants, con
         for (int i = 0; i < rows; i++) {
             vec factor = vec_splat(a[i * a_row]);
             UNROLL
-            for (int j = 0; j < vectors; j++) sum[i][j] = vec_fma(factor, term[j], sum[i][j]);
+            for (int j = 0; j < vectors; j++)
+                sum[i * vectors + j] = vec_fma(factor, term[j], sum[i * vectors + j]);
         }
         if (grants) PREFETCH(*wishes++, 0);
         a += o->a_step, b += o->b.stride;
     } while (--left);
-    UNROLL
-    for (int i = 0; i < rows; i++) {
-        UNROLL
-        for (int j = 0; j < vectors; j++) vec_store(sums + (i * vectors + j) * LANES, sum[i][j]);
-    }
+    return end_tile(rows, vectors, sum, o, row, sums);
 }
 
 INLINE int tile_height(int vectors) { return TILE_SUMS / vectors < 8 ? TILE_SUMS / vectors : 8; }
 
-INLINE void dense_tiles(const int vectors, const operands *o) {
-    const size_t tallest = (size_t)tile_height(vectors);
+INLINE bool dense_tiles(const int vectors, const operands *o) {
+    const int height = tile_height(vectors);
+    const size_t tallest = (size_t)height;
     size_t row = 0;
+    vec record = vec_splat(0);
     const nnc_wish_list *list = vectors == TILE_VECTORS ? o->wishes : NULL;
     for (; list && (size_t)(list->end - list->next) >= o->depth && row + tallest <= o->rows;
          row += tallest)
-        dense_tile(tile_height(vectors), vectors, true, o, row);
+        record = vec_add(record, dense_tile(height, vectors, true, o, row));
     for (; row + tallest <= o->rows; row += tallest)
-        dense_tile(tile_height(vectors), vectors, false, o, row);
-    if (tallest > 4 && row + 4 <= o->rows) dense_tile(4, vectors, false, o, row), row += 4;
-    if (tallest > 2 && row + 2 <= o->rows) dense_tile(2, vectors, false, o, row), row += 2;
-    if (row < o->rows) dense_tile(1, vectors, false, o, row);
+        record = vec_add(record, dense_tile(height, vectors, false, o, row));
+    if (height > 4 && row + 4 <= o->rows)
+        record = vec_add(record, dense_tile(height > 4 ? 4 : 1, vectors, false, o, row)), row += 4;
+    if (height > 2 && row + 2 <= o->rows)
+        record = vec_add(record, dense_tile(2, vectors, false, o, row)), row += 2;
+    if (row < o->rows) record = vec_add(record, dense_tile(1, vectors, false, o, row));
+    return saw_only_finite(record);
 }
 
-/* The rows of the sums have no gaps. */
-static void dense_strip(const operands *o) {
-    const size_t vectors = o->sums.stride / LANES;
-    if (vectors == 1)
-        dense_tiles(1, o);
-    else if (TILE_VECTORS > 2 && vectors == 2)
-        dense_tiles(2, o);
-    else if (TILE_VECTORS > 3 && vectors == 3)
-        dense_tiles(TILE_VECTORS - 1, o);
-    else
-        dense_tiles(TILE_VECTORS, o);
+static bool dense_strip(const operands *o) {
+    if (o->vectors == 1) return dense_tiles(1, o);
+    if (TILE_VECTORS > 2 && o->vectors == 2) return dense_tiles(2, o);
+    if (TILE_VECTORS > 3 && o->vectors == 3) return dense_tiles(TILE_VECTORS - 1, o);
+    return dense_tiles(TILE_VECTORS, o);
 }
 
 /* One tile's width of C, for at most CHUNK_ROWS rows. */
@@ -81,25 +65,29 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
     const size_t most_terms = p->a_step == 1 ? DENSE_TERMS : 256;
     /* Requests for memory go out a few at a time, or they would wait for each other. */
     const size_t tile = (size_t)tile_height((int)(width / LANES));
-    const size_t height = p->prepare ? 12 / tile * tile : DENSE_STRIP_ROWS;
+    const size_t height = p->prepare ? 12 / tile * tile : p->outlet ? rows : DENSE_STRIP_ROWS;
     bool finite = true;
     for (size_t k = 0; k < p->depth; k += most_terms) {
         const nnc_range terms = {k, smaller(p->depth - k, most_terms)};
         const bool last = end_of(terms) == p->depth;
         operands o = {.a_row = p->a_row,
                       .a_step = p->a_step,
+                      .vectors = width / LANES,
                       .depth = terms.count,
                       .resume = k > 0,
+                      .outlet = last ? p->outlet : NULL,
+                      .column = block.columns.first,
                       .wishes = scratch->wishes};
         o.b = part_of_b(p, terms, block.columns, rows >= 2 * DENSE_STRIP_ROWS, scratch);
         for (size_t i = 0; i < rows; i += height) {
             o.rows = smaller(rows - i, height);
-            o.a = p->a + (block.rows.first + i) * p->a_row + k * p->a_step;
-            o.sums = matrix_at(sums_in(scratch) + (p->depth > most_terms ? i * width : 0), width);
-            const strip done = {o.sums, {{block.rows.first + i, o.rows}, block.columns}};
+            o.row = block.rows.first + i;
+            o.a = p->a + o.row * p->a_row + k * p->a_step;
+            o.sums = sums_in(scratch) + (p->depth > most_terms ? i * width : 0);
+            const strip done = {matrix_at(o.sums, width), {{o.row, o.rows}, block.columns}};
             if (last && p->prepare) p->prepare(p->job, done.block);
-            dense_strip(&o);
-            if (last) finite &= p->finish(p->job, &done);
+            finite &= dense_strip(&o);
+            if (last && !p->outlet) finite &= p->finish(p->job, &done);
         }
     }
     return finite;
@@ -124,8 +112,10 @@ INLINE bool multiply_dense(const product *p, nnc_block block, const nnc_scratch 
         p->b_transposed || p->prepare)
         return multiply_panels(p, &block, scratch);
     const strip done = {matrix_at(sums_in(scratch), padded(block.columns.count)), block};
-    dense_strip(&(operands){p->a + block.rows.first * p->a_row, p->a_row, p->a_step,
-                            panels_from(p->b, 0, block.columns.first), done.sums, block.rows.count,
-                            p->depth, false, scratch->wishes});
-    return p->finish(p->job, &done);
+    const bool finite =
+        dense_strip(&(operands){p->a + block.rows.first * p->a_row, p->a_row, p->a_step,
+                                panels_from(p->b, 0, block.columns.first), done.sums.data,
+                                block.rows.count, done.sums.stride / LANES, p->depth, false,
+                                p->outlet, block.rows.first, block.columns.first, scratch->wishes});
+    return p->outlet ? finite : p->finish(p->job, &done);
 }

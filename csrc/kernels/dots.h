@@ -2,9 +2,16 @@
 
 INLINE void dots_tiles(const int x_rows, nnc_matrix x, panels y, size_t y_rows, size_t depth,
                        nnc_matrix sums) {
-    for (size_t j = 0; j < y_rows; j += 4)
+    for (size_t j = 0; j < y_rows; j += 4) {
+        vec sum[4 * DOT_ROWS];
+        real totals[4 * DOT_ROWS + LANES];
         dots_tile(x_rows, 4, (panels){x.data, x.stride, PANEL}, panels_from(y, j, 0), y_rows - j,
-                  depth, at(sums, 0, j), sums.stride);
+                  depth, sum);
+        store_totals(4 * x_rows, sum, totals);
+        UNROLL
+        for (int i = 0; i < x_rows; i++)
+            memcpy(at(sums, (size_t)i, j), totals + 4 * i, 4 * sizeof(real));
+    }
 }
 
 /* sums[i][j] = x[i] . y[j], written in whole fours. */

@@ -30,12 +30,9 @@ typedef struct {
 enum { MOST_IN_STEP = 8 };
 
 /* Writes each x as n ln 2 + r with |r| <= ln 2 / 2. This is a longer chain of dependent operations
- * than a processor looks ahead, so several vectors go through it in step.
- *
- * For tanh it is e^(2x) that is reduced, with the 2 folded into the constants, and the fraction is
- * halved. The low part of ln 2 is left out, as tanh is flat wherever that would show. */
-INLINE void reduce(const int count, const bool for_tanh, const vec *x, exponential *e) {
-    /* (e^r - 1 - r) / r^2 */
+ * than a processor looks ahead, so several vectors go through it in step. */
+INLINE void reduce(const int count, const vec *x, exponential *e) {
+/* (e^r - 1 - r) / r^2 */
 #if NNC_DOUBLE
     static const real fit[] = {2.0914728984148773e-9,
                                2.5105275841936967e-8,
@@ -51,24 +48,21 @@ INLINE void reduce(const int count, const bool for_tanh, const vec *x, exponenti
 #else
     static const real fit[] = {0.00139262249f, 0.00836321214f, 0.0416665544f, 0.166665768f, 0.5f};
 #endif
-    const real factor = for_tanh ? 2 : 1, ln2 = for_tanh ? (real)0.6931471805599453 : LN2_HIGH;
     vec r[MOST_IN_STEP], n[MOST_IN_STEP], sum[MOST_IN_STEP];
     UNROLL
-    for (int i = 0; i < count; i++) r[i] = vec_max(x[i], vec_splat(EXP_LOWEST / factor));
+    for (int i = 0; i < count; i++) r[i] = vec_max(x[i], vec_splat(EXP_LOWEST));
     UNROLL
     for (int i = 0; i < count; i++)
-        e[i].rounded =
-            vec_fma(r[i], vec_splat((real)1.4426950408889634 * factor), vec_splat(ROUNDER));
+        e[i].rounded = vec_fma(r[i], vec_splat((real)1.4426950408889634), vec_splat(ROUNDER));
     UNROLL
     for (int i = 0; i < count; i++) n[i] = vec_sub(e[i].rounded, vec_splat(ROUNDER));
     UNROLL
-    for (int i = 0; i < count; i++) r[i] = vec_fnma(n[i], vec_splat(ln2 / factor), r[i]);
+    for (int i = 0; i < count; i++) r[i] = vec_fnma(n[i], vec_splat(LN2_HIGH), r[i]);
     UNROLL
-    for (int i = 0; i < count; i++)
-        r[i] = for_tanh ? r[i] : vec_fnma(n[i], vec_splat(LN2_LOW), r[i]);
+    for (int i = 0; i < count; i++) r[i] = vec_fnma(n[i], vec_splat(LN2_LOW), r[i]);
     UNROLL
     for (int k = 0; k < COUNT(fit); k++) {
-        const vec coefficient = vec_splat(fit[k] * (real)(for_tanh ? 1 << (COUNT(fit) - k) : 1));
+        const vec coefficient = vec_splat(fit[k]);
         UNROLL
         for (int i = 0; i < count; i++)
             sum[i] = k ? vec_fma(sum[i], r[i], coefficient) : coefficient;
@@ -79,7 +73,7 @@ INLINE void reduce(const int count, const bool for_tanh, const vec *x, exponenti
 
 INLINE exponential reduced(vec x) {
     exponential e;
-    reduce(1, false, &x, &e);
+    reduce(1, &x, &e);
     return e;
 }
 
@@ -102,6 +96,39 @@ INLINE vec exp_of_any(vec x, exponential e) {
     vec positive = vec_keep(vec_less(vec_splat(0), x), vec_splat(1));
     e.rounded = vec_sub(e.rounded, positive);
     return vec_mul(exp_of(e), vec_add(positive, vec_splat(1)));
+}
+
+/* Writes each |z| as n ln 2 / 2 + r. With q = r coth r and m = (2^n - 1) / 2, the formula for the
+ * tanh of a sum gives (m (q + r) + r) / (m (q + r) + q). That is at most 1, since r < q, and q is
+ * even, so its series is short. tanh is flat wherever the low part of ln 2 would show. */
+INLINE void tanh_in_step(const int count, const vec *z, vec *a) {
+    /* q, in r^2 */
+#if NNC_DOUBLE
+    static const real fit[] = {2.121579360295946e-05, -0.00021163595318832105,
+                               0.0021164020706737627, -0.02222222222205029,
+                               0.3333333333333332,    1};
+#else
+    static const real fit[] = {-0.0221587103f, 0.333333095f, 1};
+#endif
+    const vec rounder = vec_splat(ROUNDER - 1), half = vec_splat(0.5f);
+    vec r[MOST_IN_STEP], m[MOST_IN_STEP], q[MOST_IN_STEP];
+    UNROLL
+    for (int i = 0; i < count; i++) r[i] = vec_min(vec_abs(z[i]), vec_splat(20));
+    UNROLL
+    for (int i = 0; i < count; i++)
+        m[i] = vec_fma(r[i], vec_splat((real)2.8853900817779268), rounder);
+    UNROLL
+    for (int i = 0; i < count; i++)
+        r[i] = vec_fnma(vec_sub(m[i], rounder), vec_splat((real)0.34657359027997265), r[i]);
+    UNROLL
+    for (int i = 0; i < count; i++) m[i] = vec_sub(vec_shift_to_exponent(m[i]), half);
+    UNROLL
+    for (int i = 0; i < count; i++) q[i] = polynomial(vec_mul(r[i], r[i]), fit, COUNT(fit));
+    UNROLL
+    for (int i = 0; i < count; i++) {
+        const vec sum = vec_add(q[i], r[i]);
+        a[i] = vec_flip_sign(vec_div(vec_fma(m[i], sum, r[i]), vec_fma(m[i], sum, q[i])), z[i]);
+    }
 }
 
 /* Writes 1 + x as 2^n (1 + f) with 1 + f between the roots of 1/2 and 2, without rounding 1 + x.

@@ -156,9 +156,9 @@ INLINE vec many_classes(const nnc_comparison *job, size_t first, size_t count, v
     for (size_t i = 0; i < count; i++) {
         const real *z = at(job->outputs, first + i, 0),
                    *y = (const real *)job->targets + (first + i) * stride;
-        real *delta = (real *)job->deltas + (first + i) * stride, total[4];
+        real *delta = (real *)job->deltas + (first + i) * stride, total[LANES + 2];
         const vec largest = vec_splat(largest_in(z, width));
-        vec sums[4] = {vec_splat(0), vec_splat(0), vec_splat(0), vec_splat(0)};
+        vec sums[3] = {vec_splat(0), vec_splat(0), vec_splat(0)};
         for (size_t j = 0; j < width; j += LANES) {
             const lanes within = lanes_within(width, j);
             const vec shifted = vec_keep(within, vec_sub(vec_load(z + j), largest));
@@ -168,7 +168,7 @@ INLINE vec many_classes(const nnc_comparison *job, size_t first, size_t count, v
             sums[1] = vec_add(sums[1], vec_load(y + j));
             sums[2] = vec_fma(vec_load(y + j), shifted, sums[2]);
         }
-        vec_total4(sums, total);
+        store_totals(3, sums, total);
         UNROLL
         for (int k = 0; k < 3; k++) totals[k][i] = total[k];
         const vec share = vec_splat(total[1] / total[0]);

@@ -26,17 +26,8 @@ typedef struct {
     /* Asks for the memory that `finish` will write, if that is likely to be far away; or NULL. */
     void (*prepare)(const void *job, nnc_block block);
     const void *job;
+    const outlet *outlet; /* what dense and sparse tiles do in place of `finish`; or NULL */
 } product;
-
-typedef struct {
-    const real *a;
-    size_t a_row, a_step;
-    panels b;
-    nnc_matrix sums;
-    size_t rows, depth;
-    bool resume; /* go on from the sums of earlier terms */
-    nnc_wish_list *wishes;
-} operands;
 
 enum {
     CHUNK_ROWS = 256,           /* rows of C that share a panel of B */

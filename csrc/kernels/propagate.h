@@ -20,19 +20,16 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
         for (size_t next = 0; next < s.rows; next += height) {
             const size_t row = smaller(next, s.rows - height), place = row * s.stride + j;
             const real *sums = at(s.sums, row, j);
-            vec z[MOST_IN_STEP], x[MOST_IN_STEP], a[MOST_IN_STEP], slope[MOST_IN_STEP],
-                seen = vec_splat(0);
-            exponential e[MOST_IN_STEP];
+            vec z[MOST_IN_STEP], a[MOST_IN_STEP], slope[MOST_IN_STEP], seen = vec_splat(0);
+
             UNROLL
             for (int i = 0; i < count; i++) {
                 z[i] = vec_keep(within, vec_add(vec_load(sums + (size_t)i * s.sums.stride), bias));
-                x[i] = exponent_for(activation, z[i]);
+
                 seen = witness(seen, z[i]);
             }
             record = vec_add(record, seen);
-            reduce(count, activation == NNC_TANH, x, e);
-            UNROLL
-            for (int i = 0; i < count; i++) a[i] = activate_from(activation, z[i], e[i], &slope[i]);
+            activate_in_step(activation, count, z, a, slope);
             UNROLL
             for (int i = 0; i < count; i++)
                 vec_store(s.output + place + (size_t)i * s.stride,
@@ -137,10 +134,9 @@ static bool forward_lone_output(const nnc_forward *job, nnc_range rows,
     bool finite = true;
     for (size_t i = rows.first; i < end_of(rows); i += CHUNK_ROWS) {
         const size_t count = smaller(end_of(rows) - i, CHUNK_ROWS), vectors = vectors_in(count);
-        vec_store(sums + (vectors - 1) * LANES, vec_splat(0));
-        dots(matrix_at(parameters + layer->weights, 0), 1,
-             (panels){at(job->input, i, 0), job->input.stride, PANEL}, count, layer->inputs,
-             matrix_at(sums, 0));
+        dots_of_row(parameters + layer->weights,
+                    (panels){at(job->input, i, 0), job->input.stride, PANEL}, count, layer->inputs,
+                    sums);
         const activation_strip s = {matrix_at(sums, LANES),
                                     bias,
                                     at(job->output, i, 0),
@@ -158,6 +154,9 @@ static bool forward(const nnc_forward *job, const nnc_block *block, const nnc_sc
     product p = through_layer(job->layer, job->parameters, false, job->input);
     p.finish = finish_forward, p.job = job, p.sparse = job->hints.sparse_inputs;
     if (job->hints.distant) p.prepare = prepare_forward;
+    const outlet relu = {job->output.data, job->slopes, job->output.stride,
+                         (const real *)job->parameters + job->layer->biases};
+    if (job->activation == NNC_RELU && !job->dropout) p.outlet = &relu;
     return job->layer->narrow ? multiply_dots(&p, *block, scratch) : multiply(&p, *block, scratch);
 }
 
@@ -197,6 +196,9 @@ static void propagate(const nnc_propagation *job, const nnc_block *block,
     p.finish = finish_propagation, p.job = job;
     p.sparse = job->backward ? job->hints.sparse_deltas : job->hints.sparse_inputs;
     if (job->hints.distant) p.prepare = prepare_propagation;
+    const outlet times_slopes = {job->output.data, job->slopes.data, job->output.stride, NULL};
+    if (!job->slopes.data || (job->repeat == 1 && job->slopes.stride == job->output.stride))
+        p.outlet = &times_slopes;
     if (p.b_transposed && (job->layer->narrow || job->few_rows))
         multiply_dots(&p, *block, scratch);
     else

@@ -7,9 +7,16 @@ INLINE void row_sums(const int vectors, const real *input, size_t depth, panels 
     UNROLL
     for (int j = 0; j < vectors; j++) sum[j] = vec_splat(0);
     for (size_t k = 0; k < depth; k += 64) {
-        uint64_t bits = nonzeros_in(input + k, smaller(depth - k, 64));
+        const size_t count = smaller(depth - k, 64);
+        const panels terms = panels_from(weights, k, 0);
+        uint64_t bits = nonzeros_in(input + k, count);
+        /* Where there are no zeros, the processor guesses so, and need not wait for the bits. */
+        if (bits == ~(uint64_t)0 >> (64 - count)) {
+            for (size_t i = 0; i < count; i++) add_term(vectors, sum, i, input + k, 1, terms);
+            continue;
+        }
         for (; bits; bits &= bits - 1)
-            add_term(vectors, sum, bits, input + k, 1, panels_from(weights, k, 0));
+            add_term(vectors, sum, lowest_bit(bits), input + k, 1, terms);
     }
     UNROLL
     for (int j = 0; j < vectors; j++) vec_store(sums + j * LANES, sum[j]);

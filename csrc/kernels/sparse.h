@@ -38,58 +38,56 @@ static void mark_nonzeros(const product *p, nnc_range rows, nnc_range terms, uin
     }
 }
 
-/* Two rows take turns where one has too few vectors to hide the latency of its sums. */
-INLINE void sparse_tile(const int rows, const int vectors, const operands *o, size_t row,
-                        const uint64_t *masks) {
+/* Two rows take turns where the registers hold them, so that neither waits for its own sums. */
+INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, size_t row,
+                       const uint64_t *masks) {
     const size_t a_step = o->a_step;
     const panels b = o->b;
     const real *a = o->a + row * o->a_row, *next_a = a + o->a_row;
-    real *sums = at(o->sums, row, 0);
-    vec sum[SPARSE_MOST_VECTORS];
-    UNROLL
-    for (int j = 0; j < rows * vectors; j++) sum[j] = vec_splat(0);
-    if (o->resume) {
-        UNROLL
-        for (int j = 0; j < rows * vectors; j++) sum[j] = vec_load(sums + j * LANES);
-    }
+    real *sums = o->sums + row * (size_t)vectors * LANES;
+    vec sum[2 * SPARSE_MOST_VECTORS];
+    begin_tile(rows * vectors, sum, o, sums);
     uint64_t bits = masks[row];
     if (rows == 2) {
         uint64_t next_bits = masks[row + 1];
         for (; bits && next_bits; bits &= bits - 1, next_bits &= next_bits - 1) {
-            add_term(vectors, sum, bits, a, a_step, b);
-            add_term(vectors, sum + vectors, next_bits, next_a, a_step, b);
+            add_term(vectors, sum, lowest_bit(bits), a, a_step, b);
+            add_term(vectors, sum + vectors, lowest_bit(next_bits), next_a, a_step, b);
         }
         for (; next_bits; next_bits &= next_bits - 1)
-            add_term(vectors, sum + vectors, next_bits, next_a, a_step, b);
+            add_term(vectors, sum + vectors, lowest_bit(next_bits), next_a, a_step, b);
     }
-    for (; bits; bits &= bits - 1) add_term(vectors, sum, bits, a, a_step, b);
-    UNROLL
-    for (int j = 0; j < rows * vectors; j++) vec_store(sums + j * LANES, sum[j]);
+    for (; bits; bits &= bits - 1) add_term(vectors, sum, lowest_bit(bits), a, a_step, b);
+    return end_tile(rows, vectors, sum, o, row, sums);
 }
 
-INLINE void sparse_rows(const int vectors, const operands *given, const uint64_t *masks) {
+INLINE bool takes_two_rows(size_t vectors) {
+    return 2 * vectors <= (TILE_SUMS > 10 ? TILE_SUMS : 10);
+}
+
+INLINE bool sparse_rows(const int vectors, const operands *given, const uint64_t *masks) {
     const operands o = *given;
     size_t row = 0;
-    if (2 * vectors <= SPARSE_MOST_VECTORS) {
-        for (; row + 2 <= o.rows; row += 2) sparse_tile(2, vectors, &o, row, masks);
-    }
-    for (; row < o.rows; row++) sparse_tile(1, vectors, &o, row, masks);
+    vec record = vec_splat(0);
+    for (; takes_two_rows((size_t)vectors) && row + 2 <= o.rows; row += 2)
+        record = vec_add(record, sparse_tile(2, vectors, &o, row, masks));
+    for (; row < o.rows; row++) record = vec_add(record, sparse_tile(1, vectors, &o, row, masks));
+    return saw_only_finite(record);
 }
 
-/* The rows of the sums have no gaps. */
-static void sparse_strip(const operands *o, const uint64_t *masks) {
-    switch (o->sums.stride / LANES) {
-    case 1: sparse_rows(1, o, masks); break;
-    case 2: sparse_rows(2, o, masks); break;
-    case 3: sparse_rows(3, o, masks); break;
-    case 4: sparse_rows(4, o, masks); break;
-    case 5: sparse_rows(5, o, masks); break;
-    case 6: sparse_rows(6, o, masks); break;
-    case 7: sparse_rows(7, o, masks); break;
-    case 8: sparse_rows(8, o, masks); break;
-    case 9: sparse_rows(9, o, masks); break;
-    case 10: sparse_rows(10, o, masks); break;
-    default: sparse_rows(SPARSE_MOST_VECTORS, o, masks);
+static bool sparse_strip(const operands *o, const uint64_t *masks) {
+    switch (o->vectors) {
+    case 1: return sparse_rows(1, o, masks);
+    case 2: return sparse_rows(2, o, masks);
+    case 3: return sparse_rows(3, o, masks);
+    case 4: return sparse_rows(4, o, masks);
+    case 5: return sparse_rows(5, o, masks);
+    case 6: return sparse_rows(6, o, masks);
+    case 7: return sparse_rows(7, o, masks);
+    case 8: return sparse_rows(8, o, masks);
+    case 9: return sparse_rows(9, o, masks);
+    case 10: return sparse_rows(10, o, masks);
+    default: return sparse_rows(SPARSE_MOST_VECTORS, o, masks);
     }
 }
 
@@ -114,25 +112,31 @@ static bool sparse_pass(const product *p, nnc_block block, nnc_range terms, size
     const size_t rows = block.rows.count,
                  strips = (rows + SPARSE_STRIP_ROWS - 1) / SPARSE_STRIP_ROWS;
     const size_t pass = terms.first / most_terms, passes = (p->depth + most_terms - 1) / most_terms;
-    const bool last = pass + 1 == passes, finishes = last && !p->flipped,
+    const bool last = pass + 1 == passes, finishes = last && !p->flipped && !p->outlet,
                keeps_sums = passes > 1 || p->flipped;
     /* The last few passes share the asking, so that it is neither hurried nor too early. */
     const size_t asking = smaller(passes, 4), silent = passes - asking;
     const bool asks = p->prepare && pass >= silent;
-    operands o = {.a_row = p->a_row, .a_step = p->a_step, .resume = pass > 0};
+    operands o = {.a_row = p->a_row,
+                  .a_step = p->a_step,
+                  .vectors = sums.stride / LANES,
+                  .resume = pass > 0,
+                  .outlet = last ? p->outlet : NULL,
+                  .column = block.columns.first};
     o.b = part_of_b(p, terms, block.columns, rows >= 16, scratch);
     bool finite = true;
     for (size_t i = 0; i < rows; i += o.rows) {
         o.rows = finishes || asks ? smaller(rows - i, SPARSE_STRIP_ROWS) : rows;
-        o.a = p->a + (block.rows.first + i) * p->a_row + terms.first * p->a_step;
-        o.sums = matrix_at(keeps_sums ? at(sums, i, 0) : sums_in(scratch), sums.stride);
+        o.row = block.rows.first + i;
+        o.a = p->a + o.row * p->a_row + terms.first * p->a_step;
+        o.sums = keeps_sums ? at(sums, i, 0) : sums_in(scratch);
         if (asks)
             prepare_part(p, block, (pass - silent) * strips + i / SPARSE_STRIP_ROWS,
                          asking * strips);
-        sparse_strip(&o, masks + i);
+        finite &= sparse_strip(&o, masks + i);
         if (finishes)
-            finite &= p->finish(p->job,
-                                &(strip){o.sums, {{block.rows.first + i, o.rows}, block.columns}});
+            finite &= p->finish(
+                p->job, &(strip){matrix_at(o.sums, sums.stride), {{o.row, o.rows}, block.columns}});
     }
     return last && p->flipped ? finish_flipped(p, sums, block, scratch) : finite;
 }
@@ -198,7 +202,9 @@ INLINE float sparse_cost(const product *p, nnc_block block) {
     const size_t vectors = next_width(vectors_in(block.columns.count));
     /* In slots of an FMA unit: a term loads one more than it multiplies, or waits for the term
      * before, and each word of terms pays for its mask, its sums and a mispredicted branch. */
-    const float term = vectors < 4 ? 4.5f : vectors == 6 || vectors == 7 ? 8 : (float)vectors + 1;
+    const float term = vectors < 4                               ? 4.5f
+                       : vectors < 8 && !takes_two_rows(vectors) ? 8
+                                                                 : (float)vectors + 1;
     const float word = 50.0f / (float)smaller(p->depth, 64);
     const float cost = (density_of(p, block.rows) * term + word) / (float)vectors;
     return cost < 1 ? cost : 1;

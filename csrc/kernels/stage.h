@@ -46,7 +46,9 @@ INLINE void embed(const real *learned, real x, real *to) {
         for (size_t i = 0; i < NNC_MIXTURES; i++)
             sum[1 + i] = vec_fma(height, vec_load(mixture_in(learned, i) + j), sum[1 + i]);
     }
-    vec_total4(sum, to);
+    real totals[LANES + 3];
+    store_totals(4, sum, totals);
+    memcpy(to, totals, 4 * sizeof(real));
     to[0] = x;
 }
 

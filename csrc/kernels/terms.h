@@ -53,31 +53,42 @@ INLINE uint64_t nonzeros_in(const real *values, size_t count) {
     return bits;
 }
 
-/* sum += a[k] * b[k], for the lowest k in `bits`. */
-INLINE void add_term(const int vectors, vec *sum, uint64_t bits, const real *a, size_t a_step,
+/* Keeps an address whole in one register. The compiler would rather add its parts for each load. */
+INLINE const real *settled(const real *address) {
+#if defined(__GNUC__)
+    __asm__("" : "+r"(address));
+#endif
+    return address;
+}
+
+/* sum += a[k] * b[k] */
+INLINE void add_term(const int vectors, vec *sum, size_t k, const real *a, size_t a_step,
                      panels b) {
-    const size_t k = lowest_bit(bits);
+
     const vec factor = vec_splat(a[k * a_step]);
     const real *term = b.data + k * b.stride;
     UNROLL
-    for (int j = 0; j < vectors; j++)
-        sum[j] = vec_fma(factor, vec_load(term + column_in(b, (size_t)j * LANES)), sum[j]);
+    for (int j = 0; j < vectors; j++) {
+        if (j % NNC_PANEL_VECTORS == 0) term = settled(j ? term + b.panel_stride : term);
+        sum[j] = vec_fma(factor, vec_load(term + j % NNC_PANEL_VECTORS * LANES), sum[j]);
+    }
 }
 
 /* ---- Term k into lane k % LANES, and the lanes last. No lane is wasted however few the sums. ----
  */
 
-/* sums[i][j] = x[i] . y[j], for `x_rows` rows of x and `width` of y, which is 4 or 8. Rows past
- * `y_rows` repeat the last. */
+enum { MOST_DOTS = 12 };
+
+/* sum[i * width + j] = x[i] * y[j], lane by lane, for `x_rows` rows of x and `width` of y. Rows
+ * past `y_rows` repeat the last. */
 INLINE void dots_tile(const int x_rows, const int width, panels x, panels y, size_t y_rows,
-                      size_t depth, real *sums, size_t sums_stride) {
-    vec sum[DOT_ROWS][8];
-    const real *y_row[8];
+                      size_t depth, vec *sum) {
+    const real *y_row[MOST_DOTS];
     UNROLL
     for (int j = 0; j < width; j++) {
         y_row[j] = y.data + smaller((size_t)j, y_rows - 1) * y.stride;
         UNROLL
-        for (int i = 0; i < x_rows; i++) sum[i][j] = vec_splat(0);
+        for (int i = 0; i < x_rows; i++) sum[i * width + j] = vec_splat(0);
     }
     size_t k = 0;
     for (; k + LANES <= depth; k += LANES) {
@@ -88,33 +99,61 @@ INLINE void dots_tile(const int x_rows, const int width, panels x, panels y, siz
         for (int j = 0; j < width; j++) {
             vec right = vec_load(y_row[j] + column_in(y, k));
             UNROLL
-            for (int i = 0; i < x_rows; i++) sum[i][j] = vec_fma(left[i], right, sum[i][j]);
+            for (int i = 0; i < x_rows; i++)
+                sum[i * width + j] = vec_fma(left[i], right, sum[i * width + j]);
         }
     }
-    if (k < depth) {
-        UNROLL
-        for (int j = 0; j < width; j++) {
-            vec right = vec_load_first(y_row[j] + column_in(y, k), depth - k);
-            UNROLL
-            for (int i = 0; i < x_rows; i++) {
-                vec left = vec_load_first(x.data + (size_t)i * x.stride + k, depth - k);
-                sum[i][j] = vec_fma(left, right, sum[i][j]);
-            }
-        }
-    }
+    if (k == depth) return;
     UNROLL
-    for (int i = 0; i < x_rows; i++) {
+    for (int j = 0; j < width; j++) {
+        vec right = vec_load_first(y_row[j] + column_in(y, k), depth - k);
         UNROLL
-        for (int j = 0; j < width; j += 4)
-            vec_total4(sum[i] + j, sums + (size_t)i * sums_stride + j);
+        for (int i = 0; i < x_rows; i++) {
+            vec left = vec_load_first(x.data + (size_t)i * x.stride + k, depth - k);
+            sum[i * width + j] = vec_fma(left, right, sum[i * width + j]);
+        }
     }
 }
 
-/* sums[j] = x . y[j], written in whole fours. Eight sums at a time keep two FMA units busy. */
-INLINE void dots_of_row(const real *x, panels y, size_t y_rows, size_t depth, real *sums) {
+/* Writes the totals of `count` vectors, in whole vectors. */
+INLINE void store_totals(const int count, const vec *sum, real *totals) {
+    UNROLL
+    for (int first = 0; first < count; first += LANES) {
+        vec group[LANES];
+        /* Repeats cost nothing: the compiler merges their shuffles. */
+        UNROLL
+        for (int i = 0; i < LANES; i++) group[i] = sum[first + i % (count - first)];
+        vec_store(totals + first, vec_totals(group));
+    }
+}
+
+/* Eight sums at a time keep two FMA units busy. */
+INLINE void some_dots(const int width, const real *x, panels y, size_t y_rows, size_t depth,
+                      real *sums) {
     const panels row = {x, 0, PANEL};
-    size_t j = 0;
-    for (; j + 4 < y_rows; j += 8)
-        dots_tile(1, 8, row, panels_from(y, j, 0), y_rows - j, depth, sums + j, 0);
-    if (j < y_rows) dots_tile(1, 4, row, panels_from(y, j, 0), y_rows - j, depth, sums + j, 0);
+    vec sum[16];
+    if (width > MOST_DOTS) {
+        dots_tile(1, 8, row, y, 8, depth, sum);
+        dots_tile(1, 8, row, panels_from(y, 8, 0), y_rows - 8, depth, sum + 8);
+    } else {
+        dots_tile(1, width, row, y, y_rows, depth, sum);
+    }
+    store_totals(width, sum, sums);
+}
+
+/* sums[j] = x . y[j], written in whole vectors and whole fours. */
+INLINE void dots_of_row(const real *x, panels y, size_t y_rows, size_t depth, real *sums) {
+    enum { MOST = LANES > 8 ? 16 : 8 };
+    for (; y_rows >= MOST; y_rows -= MOST, sums += MOST, y = panels_from(y, MOST, 0))
+        some_dots(MOST, x, y, MOST, depth, sums);
+    if (y_rows == 1)
+        some_dots(1, x, y, 1, depth, sums);
+    else if (MOST > 8 && y_rows > 12)
+        some_dots(MOST, x, y, y_rows, depth, sums);
+    else if (MOST > 8 && y_rows > 8)
+        some_dots(12, x, y, y_rows, depth, sums);
+    else if (y_rows > 4)
+        some_dots(8, x, y, y_rows, depth, sums);
+    else if (y_rows)
+        some_dots(4, x, y, y_rows, depth, sums);
 }

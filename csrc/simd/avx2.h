@@ -80,10 +80,7 @@ INLINE real vec_largest(vec a) {
     return _mm256_cvtsd_f64(vec_max(a, OP(permute)(a, 1)));
 }
 
-INLINE void vec_total4(const vec v[4], real *totals) {
-    vec ab = add_neighbours(v[0], v[1]), cd = add_neighbours(v[2], v[3]);
-    vec_store(totals, vec_add(low_halves(ab, cd), high_halves(ab, cd)));
-}
+INLINE vec add_within_halves(const vec v[2]) { return add_neighbours(v[0], v[1]); }
 
 INLINE void transpose_within_halves(vec v[2]) {
     vec low = OP(unpacklo)(v[0], v[1]);
@@ -103,11 +100,9 @@ INLINE real vec_largest(vec a) {
     return _mm256_cvtss_f32(vec_max(a, OP(permute)(a, 0xB1)));
 }
 
-INLINE void vec_total4(const vec v[4], real *totals) {
+INLINE vec add_within_halves(const vec v[4]) {
     vec ab = add_neighbours(v[0], v[1]), cd = add_neighbours(v[2], v[3]);
-    vec halves = vec_add(OP(shuffle)(ab, cd, 0x44), OP(shuffle)(ab, cd, 0xEE));
-    _mm_storeu_ps(totals,
-                  _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1)));
+    return vec_add(OP(shuffle)(ab, cd, 0x44), OP(shuffle)(ab, cd, 0xEE));
 }
 
 INLINE void transpose_within_halves(vec v[4]) {
@@ -119,6 +114,11 @@ INLINE void transpose_within_halves(vec v[4]) {
     v[3] = OP(shuffle)(high_top, high_bottom, 0xEE);
 }
 #endif
+
+INLINE vec vec_totals(const vec v[LANES]) {
+    vec first = add_within_halves(v), second = add_within_halves(v + LANES / 2);
+    return vec_add(low_halves(first, second), high_halves(first, second));
+}
 
 INLINE void vec_transpose(vec v[LANES]) {
     transpose_within_halves(v);

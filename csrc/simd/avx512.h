@@ -66,17 +66,21 @@ INLINE void transpose_quarters(vec v[LANES]) {
 
 INLINE vec add_neighbours(vec a, vec b) { return vec_add(OP(unpacklo)(a, b), OP(unpackhi)(a, b)); }
 
+/* Each quarter of the result is the sum of one vector's four. */
+INLINE vec add_quarters(vec a, vec b, vec c, vec d) {
+    vec ab = vec_add(SHUFFLE_QUARTERS(a, b, 0x44), SHUFFLE_QUARTERS(a, b, 0xEE));
+    vec cd = vec_add(SHUFFLE_QUARTERS(c, d, 0x44), SHUFFLE_QUARTERS(c, d, 0xEE));
+    return vec_add(SHUFFLE_QUARTERS(ab, cd, 0x88), SHUFFLE_QUARTERS(ab, cd, 0xDD));
+}
+
 #if NNC_DOUBLE
 INLINE vec vec_shift_to_exponent(vec a) {
     return _mm512_castsi512_pd(_mm512_slli_epi64(_mm512_castpd_si512(a), MANTISSA_BITS));
 }
 
-INLINE void vec_total4(const vec v[4], real *totals) {
-    vec ab = add_neighbours(v[0], v[1]), cd = add_neighbours(v[2], v[3]);
-    vec halves = vec_add(SHUFFLE_QUARTERS(ab, cd, 0x44), SHUFFLE_QUARTERS(ab, cd, 0xEE));
-    vec whole =
-        vec_add(SHUFFLE_QUARTERS(halves, halves, 0x88), SHUFFLE_QUARTERS(halves, halves, 0xDD));
-    _mm256_storeu_pd(totals, _mm512_castpd512_pd256(whole));
+INLINE vec vec_totals(const vec v[LANES]) {
+    return add_quarters(add_neighbours(v[0], v[1]), add_neighbours(v[2], v[3]),
+                        add_neighbours(v[4], v[5]), add_neighbours(v[6], v[7]));
 }
 
 INLINE void vec_transpose(vec v[LANES]) {
@@ -95,13 +99,14 @@ INLINE vec vec_shift_to_exponent(vec a) {
     return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a), MANTISSA_BITS));
 }
 
-INLINE void vec_total4(const vec v[4], real *totals) {
+INLINE vec add_within_quarters(const vec v[4]) {
     vec ab = add_neighbours(v[0], v[1]), cd = add_neighbours(v[2], v[3]);
-    vec quarters = vec_add(OP(shuffle)(ab, cd, 0x44), OP(shuffle)(ab, cd, 0xEE));
-    __m256 halves =
-        _mm256_add_ps(_mm512_castps512_ps256(quarters), _mm512_extractf32x8_ps(quarters, 1));
-    _mm_storeu_ps(totals,
-                  _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1)));
+    return vec_add(OP(shuffle)(ab, cd, 0x44), OP(shuffle)(ab, cd, 0xEE));
+}
+
+INLINE vec vec_totals(const vec v[LANES]) {
+    return add_quarters(add_within_quarters(v), add_within_quarters(v + 4),
+                        add_within_quarters(v + 8), add_within_quarters(v + 12));
 }
 
 INLINE void vec_transpose(vec v[LANES]) {

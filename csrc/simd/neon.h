@@ -62,14 +62,8 @@ INLINE vec vec_exponent(vec a) {
 INLINE real vec_total(vec a) { return OP(addv)(a); }
 INLINE real vec_largest(vec a) { return OP(maxv)(a); }
 
-INLINE void vec_total4(const vec v[4], real *totals) {
-    vec ab = OP(padd)(v[0], v[1]), cd = OP(padd)(v[2], v[3]);
-#if NNC_DOUBLE
-    vec_store(totals, ab);
-    vec_store(totals + 2, cd);
-#else
-    vec_store(totals, OP(padd)(ab, cd));
-#endif
+INLINE vec vec_totals(const vec v[LANES]) {
+    return BY_TYPE(OP(padd)(OP(padd)(v[0], v[1]), OP(padd)(v[2], v[3])), OP(padd)(v[0], v[1]));
 }
 
 /* Interleaving the two halves of the rows, log2(LANES) times, transposes them. */

@@ -106,11 +106,6 @@ INLINE real vec_largest(vec a) {
     return largest;
 }
 
-INLINE void vec_total4(const vec v[4], real *totals) {
-    UNROLL
-    for (int i = 0; i < 4; i++) totals[i] = vec_total(v[i]);
-}
-
 INLINE void vec_transpose(vec v[LANES]) {
     vec rows[LANES];
     UNROLL
@@ -120,6 +115,16 @@ INLINE void vec_transpose(vec v[LANES]) {
         UNROLL
         for (int j = 0; j < LANES; j++) LANE(v[i], j) = LANE(rows[j], i);
     }
+}
+
+INLINE vec vec_totals(const vec v[LANES]) {
+    vec across[LANES];
+    UNROLL
+    for (int i = 0; i < LANES; i++) across[i] = v[i];
+    vec_transpose(across);
+    UNROLL
+    for (int i = 1; i < LANES; i++) across[0] += across[i];
+    return across[0];
 }
 
 #include "partial.h"

@@ -13,7 +13,7 @@
  *   vec_exponent                   floor(log2(x)) of a positive normal number
  *   vec_shift_to_exponent          moves the lowest bits into the exponent, over a zero mantissa
  *   vec_total, vec_largest         across the lanes, in a fixed order
- *   vec_total4                     the totals of four vectors, each in the same order
+ *   vec_totals                     the totals of LANES vectors, as one vector
  *   vec_transpose                  of LANES vectors, in place
  *   vec_twice_sqrt                 2 sqrt(x), within 2 ulp or the root of the smallest normal
  *

@@ -19,7 +19,7 @@ def _outputs(parameters: Parameters, examples: Examples, rows: Array, width: int
     X = examples.X
     runs = np.array_split(rows, min(len(rows), 1 + len(rows) * X.shape[1] // BLOCK_VALUES))
     if not isinstance(X, SparseRows):
-        return np.concatenate([parameters.predict(X[run], None) for run in runs])
+        return np.concatenate([parameters.predict(X[run]) for run in runs])
     assert examples.scaling is not None
     network = engine_of().Ensemble(examples.scaling, [parameters], np.ones(width), np.zeros(width))
     return network.predict(sparse_rows(csr_array((X.data, X.indices, X.indptr), X.shape)[rows]))

@@ -29,7 +29,7 @@ class Ensemble:
         outputs = np.empty((X.shape[0], self._width))
         for rows in self._members[0].blocks(X.shape[0]):
             u = read(X, rows, self._scaling)
-            mean = _mean([member.predict(u, None) for member in self._members])
+            mean = _mean([member.predict(u) for member in self._members])
             outputs[rows] = self._offset + self._scale * mean
         return outputs.reshape(*leading, self._width)
 

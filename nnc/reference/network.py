@@ -156,13 +156,15 @@ class Parameters:
     def values(self) -> Array:
         return self._values.copy()
 
+    def predict(self, X: object, /) -> Array:
+        _, leading = readable(X, self.architecture.columns)
+        return self.predict_into(X, self._empty(*leading, self.architecture.sizes[-1]))
+
     @quietly
-    def predict(self, X: object, out: Array | None, /) -> Array:
+    def predict_into(self, X: object, out: Array, /) -> Array:
         X, leading = readable(X, self.architecture.columns)
         shape = (*leading, self.architecture.sizes[-1])
-        if out is None:
-            out = self._empty(*shape)
-        elif not (
+        if not (
             type(out) is np.ndarray
             and (out.shape, out.dtype) == (shape, self.architecture.dtype)
             and out.flags.carray

@@ -154,8 +154,8 @@ class _Comparison:
             z_drift = z_tolerance + np.sqrt(drift**2 @ W.T**2)
             drift = a_tolerance + _spread(g, exact_z[i], z_drift)
         outputs = exact_a[exact.last]
-        self._compare("outputs", self.native.predict(x, None), outputs, drift)
-        self._compare("outputs", self.native.predict(x[0], None), outputs[0], drift[0])
+        self._compare("outputs", self.native.predict(x), outputs, drift)
+        self._compare("outputs", self.native.predict(x[0]), outputs[0], drift[0])
         return z, a
 
     def _activation_tolerance(self, name: str, z: Array, a: Array) -> Array:

@@ -48,7 +48,7 @@ def using_isa(name):
 
 def run_on_engine(engine, case):
     parameters = engine.Parameters(case.architecture, case.values)
-    results = {"outputs": parameters.predict(case.X, None)}
+    results = {"outputs": parameters.predict(case.X)}
     if case.y is None:
         return results
     examples = Examples(case.X, case.y)

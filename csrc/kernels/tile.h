@@ -1,0 +1,87 @@
+/* A tile of a product's sums, in registers: where it starts from, and where it goes. */
+
+/* An end so cheap that a tile makes it on its way out of the registers, in the shadow of the next
+ * tile's multiplications. With biases it is ReLU, which writes the slopes; without, the sums are
+ * multiplied by the slopes. Both matrices start at the product's row 0 and column 0. */
+typedef struct {
+    real *values, *slopes; /* `slopes` may be NULL, or `values` itself */
+    size_t stride;
+    const real *biases;
+} outlet;
+
+typedef struct {
+    const real *a;
+    size_t a_row, a_step;
+    panels b;
+    real *sums; /* rows with no gaps */
+    size_t rows, vectors, depth;
+    bool resume;          /* go on from the sums of earlier terms */
+    const outlet *outlet; /* takes the place of `sums` for the results; or NULL */
+    size_t row, column;   /* of the corner, in the outlet */
+    nnc_wish_list *wishes;
+} operands;
+
+INLINE void begin_tile(const int count, vec *sum, const operands *o, const real *sums) {
+    UNROLL
+    for (int i = 0; i < count; i++) sum[i] = vec_splat(0);
+    if (!o->resume) return;
+    UNROLL
+    for (int i = 0; i < count; i++) sum[i] = vec_load(sums + i * LANES);
+}
+
+INLINE void store_tile(const int rows, const int vectors, const vec *sum, real *to, size_t stride) {
+    UNROLL
+    for (int i = 0; i < rows; i++, to += stride) {
+        UNROLL
+        for (int j = 0; j < vectors; j++) vec_store(to + j * LANES, sum[i * vectors + j]);
+    }
+}
+
+INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outlet *out,
+                        size_t place, size_t column) {
+    const real *biases = out->biases + column;
+    real *slopes = out->slopes;
+    const size_t stride = out->stride;
+    real *values = out->values + place;
+    vec record = vec_splat(0), slope;
+    UNROLL
+    for (int i = 0; i < rows; i++, values += stride) {
+        vec seen = vec_splat(0);
+        UNROLL
+        for (int j = 0; j < vectors; j++) {
+            vec *z = &sum[i * vectors + j];
+            *z = vec_add(*z, vec_load(biases + j * LANES));
+            seen = witness(seen, *z);
+            vec_store(values + j * LANES, activate(NNC_RELU, *z, &slope));
+        }
+        record = vec_add(record, seen);
+    }
+    if (!slopes) return record;
+    UNROLL
+    for (int i = 0; i < rows * vectors; i++) activate(NNC_RELU, sum[i], &sum[i]);
+    store_tile(rows, vectors, sum, slopes + place, stride);
+    return record;
+}
+
+/* Returns the record of what it saw. The operands' padding is zero, and so then is the tile's. */
+INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands *o, size_t row,
+                    real *sums) {
+    const outlet *out = o->outlet;
+    if (!out) {
+        store_tile(rows, vectors, sum, sums, (size_t)vectors * LANES);
+        return vec_splat(0);
+    }
+    const size_t stride = out->stride, place = (o->row + row) * stride + o->column;
+    if (out->biases) return rectify_tile(rows, vectors, sum, out, place, o->column);
+    if (out->slopes) {
+        const real *slopes = out->slopes + place;
+        UNROLL
+        for (int i = 0; i < rows; i++, slopes += stride) {
+            UNROLL
+            for (int j = 0; j < vectors; j++)
+                sum[i * vectors + j] = vec_mul(sum[i * vectors + j], vec_load(slopes + j * LANES));
+        }
+    }
+    store_tile(rows, vectors, sum, out->values + place, stride);
+    return vec_splat(0);
+}
