@@ -22,6 +22,7 @@ UNIX_FLAGS = [
     "-g0",
     "-ffp-contract=off",
     "-fno-math-errno",
+    "-fno-tree-slp-vectorize",  # it packs pairs of sizes into vectors, which stalls short calls
     "-fvisibility=hidden",
     "-pthread",
 ]

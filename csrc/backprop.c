@@ -77,6 +77,7 @@ nnc_status nnc_backprop_begin(nnc_backprop *b, nnc_buffer *memory) {
         return NNC_OUT_OF_MEMORY;
     }
     carve(b, &(nnc_arena){memory->data, 0}, rows, threads);
+    b->store = (nnc_update){.action = NNC_STORE, .to = b->gradient.data};
     b->watch.float_mode = nnc_enter_float_mode();
     return NNC_OK;
 }
@@ -123,9 +124,13 @@ static bool run_group(void *context, size_t group, size_t thread) {
 nnc_status nnc_backprop_batch(nnc_backprop *b, const nnc_batch *batch, const nnc_update *update,
                               double *loss) {
     *loss = 0;
-    if (b->derives && !b->stores)
+    if (b->derives && b->groups == 1 &&
+        batch->positions.count <= b->team.desks->workspace.capacity) {
+        b->gradient.count = 1;
+        if (b->stores) update = &b->store;
         return nnc_run_block(&b->team, batch, batch->positions, update, loss) ? NNC_OK
                                                                               : NNC_NOT_FINITE;
+    }
     const size_t groups = b->gradient.count = groups_for(b->layout, batch->positions.count),
                  cost = b->layout->row_cost;
     const size_t longest = nnc_divide_up(batch->positions.count, groups) + 2;

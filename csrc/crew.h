@@ -8,9 +8,6 @@
 /* Less work than this, in vector operations, is done before another thread would hear of it. */
 enum { NNC_LEAST_SHARE = 24000 };
 
-/* Less memory than this is found in the caches soon enough without asking ahead. */
-enum { NNC_NEAR_BYTES = 8 << 20 };
-
 typedef struct {
     size_t threads;
     nnc_scratch first; /* each later thread's lies `spacing` bytes further on */

@@ -1,7 +1,5 @@
 #include "examples.h"
 
-#include "crew.h"
-
 /* A tiny batch's positions are worked out with those of the next few. */
 enum { LEAST_POSITIONS = 64, MOST_WISHES = 8192 };
 

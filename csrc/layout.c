@@ -74,7 +74,7 @@ static void place_inputs(nnc_layout *layout, const nnc_input *given, nnc_input *
 static void place_layers(nnc_layout *layout, const nnc_architecture *a) {
     const nnc_kernels *kernels = layout->kernels;
     const size_t line = NNC_ALIGNMENT / kernels->element_size;
-    size_t used = 0;
+    size_t used = 0, filled = 0;
     for (size_t l = 0; l < a->layer_count; l++) {
         nnc_layer *layer = &layout->layers[l];
         *layer = (nnc_layer){
@@ -86,14 +86,19 @@ static void place_layers(nnc_layout *layout, const nnc_architecture *a) {
         layer->stride = in_panels ? panel : stride_for(kernels, columns);
         layer->panel_stride = in_panels ? stored.rows.count * panel : panel;
         layout->parameter_count += (layer->inputs + 1) * layer->outputs;
-        layer->weights = used;
-        used += stored.rows.count * (in_panels ? nnc_round_up(columns, panel) : layer->stride);
-        layer->biases = nnc_round_up(used, line);
-        used = layer->biases + nnc_round_up(layer->outputs, line);
+        const size_t weights =
+            stored.rows.count * (in_panels ? nnc_round_up(columns, panel) : layer->stride);
+        layer->weights =
+            weights * kernels->element_size > NNC_TINY_BYTES ? nnc_round_up(used, line) : used;
+        layer->biases = layer->weights + weights;
+        used = layer->biases + nnc_padded(kernels, layer->outputs);
+        filled +=
+            stored.rows.count * nnc_padded(kernels, columns) + nnc_padded(kernels, layer->outputs);
         layout->row_cost +=
             (stored.rows.count + 16) * nnc_divide_up(stored.columns.count, kernels->lanes);
     }
     layout->parameter_bytes = used * kernels->element_size;
+    layout->gapless = filled == used;
     for (size_t l = 0; l <= a->layer_count; l++) {
         bool lone_output = l == a->layer_count && a->sizes[l] == 1;
         size_t stride = stride_for(kernels, a->sizes[l]);

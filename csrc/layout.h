@@ -5,6 +5,9 @@
 #include "kernels/kernels.h"
 #include "allocate.h"
 
+/* Parameters that take no more than this are updated sooner all at once than piece by piece. */
+enum { NNC_TINY_BYTES = 4096 };
+
 /* A layer's place in a workspace: its rows start at `offset` times the workspace's capacity. */
 typedef struct {
     size_t offset, stride;
@@ -22,6 +25,7 @@ typedef struct {
     size_t row_width; /* of all the slots together */
     size_t widest;    /* the largest stride among them */
     size_t parameter_bytes;
+    bool gapless;           /* each vector of them holds at least one parameter */
     size_t parameter_count; /* the length of the flat vector */
     size_t row_cost;        /* of a forward pass, roughly, in vector operations */
 } nnc_layout;
@@ -60,11 +64,14 @@ static inline nnc_block nnc_weights_of(const nnc_layer *layer) {
     return layer->narrow ? (nnc_block){outputs, inputs} : (nnc_block){inputs, outputs};
 }
 
-/* Like biases, embeddings never decay. */
-static inline nnc_piece nnc_embeddings_of(const nnc_layout *layout) {
+/* Whole vectors that do not decay. */
+static inline nnc_piece nnc_stretch(const nnc_layout *layout, size_t offset, size_t count) {
     const size_t lanes = layout->kernels->lanes;
-    return (nnc_piece){layout->stage.learned, layout->stage.learned_count / lanes, lanes, lanes,
-                       true};
+    return (nnc_piece){offset, count / lanes, lanes, lanes, true};
+}
+
+static inline nnc_piece nnc_embeddings_of(const nnc_layout *layout) {
+    return nnc_stretch(layout, layout->stage.learned, layout->stage.learned_count);
 }
 
 typedef bool (*nnc_visitor)(void *context, const nnc_layer *layer, size_t column, nnc_piece piece);

@@ -26,12 +26,17 @@ static bool run_part(void *context, size_t index, size_t thread) {
     return run_block(p, &block, &member.first);
 }
 
-static inline bool run(shared_product *p) {
+static bool share(shared_product p) {
     const bool indivisible =
-        p->whole.rows.count <= p->kernels->lanes && p->whole.columns.count <= nnc_panel(p->kernels);
-    if (p->crew->threads == 1 || indivisible) return run_block(p, &p->whole, &p->crew->first);
+        p.whole.rows.count <= p.kernels->lanes && p.whole.columns.count <= nnc_panel(p.kernels);
+    if (indivisible) return run_block(&p, &p.whole, &p.crew->first);
+    return nnc_pool_run(p.crew->threads, p.crew->threads, run_part, &p);
+}
 
-    return nnc_pool_run(p->crew->threads, p->crew->threads, run_part, p);
+static inline bool run(shared_product p) {
+    if (p.crew->threads > 1) return share(p);
+    const nnc_block whole = p.whole;
+    return run_block(&p, &whole, &p.crew->first);
 }
 
 static inline bool forward_block(const nnc_sweep *sweep, size_t index, nnc_block block,
@@ -49,13 +54,13 @@ static inline bool forward_block(const nnc_sweep *sweep, size_t index, nnc_block
         .output = nnc_activations(workspace, index + 1),
         .slopes = workspace->deltas ? nnc_deltas(workspace, index + 1).data : NULL,
     };
-    nnc_dropout dropout = sweep->dropout;
-    if (dropout.rate > 0 && index + 1 < layout->layer_count) {
+    nnc_dropout dropout;
+    if (sweep->dropout.rate > 0 && index + 1 < layout->layer_count) {
+        dropout = sweep->dropout;
         dropout.key = nnc_draw(dropout.key, index + 1);
         job.dropout = &dropout;
     }
-    shared_product product = {layout->kernels, crew, &job, NULL, block};
-    return run(&product);
+    return run((shared_product){layout->kernels, crew, &job, NULL, block});
 }
 
 void nnc_expand(const nnc_sweep *sweep, nnc_range rows) {
@@ -99,7 +104,6 @@ void nnc_backward_sweep(const nnc_sweep *sweep, size_t lowest, nnc_range rows,
             .hints = nnc_hints_for(sweep, l),
         };
         if (l > 0) job.slopes = job.output;
-        shared_product product = {layout->kernels, crew, NULL, &job, {rows, {0, layer->inputs}}};
-        run(&product);
+        run((shared_product){layout->kernels, crew, NULL, &job, {rows, {0, layer->inputs}}});
     }
 }

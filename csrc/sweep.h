@@ -19,12 +19,10 @@ static inline nnc_hints nnc_hints_for(const nnc_sweep *sweep, size_t index) {
     const nnc_workspace *workspace = sweep->workspace;
     const nnc_layer *layer = &workspace->layout->layers[index];
     const bool drops = sweep->dropout.rate > 0;
-    const size_t bytes = workspace->capacity * workspace->layout->row_width *
-                         workspace->layout->kernels->element_size;
     return (nnc_hints){
         .sparse_inputs = index == 0 || drops || layer[-1].activation == NNC_RELU,
         .sparse_deltas = drops || layer->activation == NNC_RELU,
-        .distant = sweep->shared || (workspace->deltas ? 2 : 1) * bytes > NNC_NEAR_BYTES,
+        .distant = sweep->shared || workspace->outgrows_caches,
     };
 }
 

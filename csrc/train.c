@@ -68,12 +68,15 @@ static nnc_status step(nnc_learner *learner, nnc_run *run, nnc_backprop *backpro
 
 nnc_status nnc_train(nnc_learner *learner, nnc_run *run, const void *from, void *to) {
     const size_t count = run->examples.count, size = nnc_min(run->batch_size, count);
+    const bool is_tiny = learner->layout->parameter_bytes <= NNC_TINY_BYTES &&
+                         learner->layout->gapless && run->objective.l2 == 0 &&
+                         run->optimizer.weight_decay == 0;
     nnc_backprop backprop = {
         .layout = learner->layout,
         .scaling = run->examples.source.scaling,
         .batch_rows = size,
         .derives = true,
-        .stores = run->optimizer.clip_norm > 0,
+        .stores = run->optimizer.clip_norm > 0 || is_tiny,
         .alone = run->alone,
         .watch.interrupt = run->interrupt,
     };

@@ -153,6 +153,10 @@ static bool update_share(void *context, size_t index, size_t thread) {
 
 bool nnc_update_all(const nnc_layout *layout, size_t threads, const nnc_update *update,
                     const nnc_partials *gradient) {
+    if (threads == 1 && layout->gapless && !update->decays)
+        return layout->kernels->update(
+            update, gradient,
+            nnc_stretch(layout, 0, layout->parameter_bytes / layout->kernels->element_size));
     return nnc_pool_run(threads, threads, update_share,
                         &(whole_update){layout, threads, update, gradient});
 }

@@ -14,14 +14,24 @@ static nnc_matrix carve_matrix(nnc_arena *arena, const nnc_kernels *kernels, siz
     return (nnc_matrix){nnc_carve(arena, rows * stride * kernels->element_size), stride};
 }
 
+/* A matrix for the input and for each layer. */
+static const nnc_matrix *carve_slots(nnc_arena *arena, const nnc_layout *layout, size_t rows) {
+    nnc_matrix *matrices = nnc_carve(arena, (layout->layer_count + 1) * sizeof *matrices);
+    void *values = nnc_carve(arena, rows * layout->row_width * layout->kernels->element_size);
+    for (size_t l = 0; matrices && l <= layout->layer_count; l++)
+        matrices[l] = (nnc_matrix){nnc_element_at(layout, values, layout->slots[l].offset * rows),
+                                   layout->slots[l].stride};
+    return matrices;
+}
+
 nnc_workspace nnc_carve_workspace(nnc_arena *arena, const nnc_layout *layout, size_t capacity,
                                   nnc_needs needs) {
-    const size_t bytes = capacity * layout->row_width * layout->kernels->element_size;
-    const size_t columns = layout->stage.columns;
+    const size_t columns = layout->stage.columns, start = arena->used;
     nnc_workspace workspace = {.layout = layout, .capacity = capacity};
-    workspace.activations = nnc_carve(arena, bytes);
-    if (needs.deltas) workspace.deltas = nnc_carve(arena, bytes);
-    workspace.input = (nnc_matrix){workspace.activations, layout->slots[0].stride};
+    workspace.activations = carve_slots(arena, layout, capacity);
+    if (needs.deltas) workspace.deltas = carve_slots(arena, layout, capacity);
+    workspace.outgrows_caches = arena->used - start > NNC_NEAR_BYTES;
+    if (workspace.activations) workspace.input = workspace.activations[0];
     workspace.columns = workspace.input;
     if (layout->stage.inputs)
         workspace.columns = carve_matrix(arena, layout->kernels, capacity, columns);

@@ -4,6 +4,9 @@
 
 #include "layout.h"
 
+/* Less memory than this is found in the caches soon enough without asking ahead. */
+enum { NNC_NEAR_BYTES = 8 << 20 };
+
 /* Raw rows, and what brings them to the network's scale. */
 typedef struct {
     nnc_rows rows;
@@ -13,10 +16,11 @@ typedef struct {
 typedef struct {
     const nnc_layout *layout;
     size_t capacity;
-    void *activations;
+    bool outgrows_caches;
+    const nnc_matrix *activations; /* [layer] */
     /* The forward pass leaves each activation's slope here, and the backward pass multiplies that
      * into the delta. NULL where only values are wanted. */
-    void *deltas;
+    const nnc_matrix *deltas;
     nnc_matrix input;     /* layer 0: its slot, or the caller's own rows */
     nnc_matrix columns;   /* what the input stage reads */
     nnc_matrix unscaled;  /* float64, if rows are to be scaled */
@@ -33,18 +37,12 @@ size_t nnc_most_rows(const nnc_layout *layout, size_t wanted);
 nnc_workspace nnc_carve_workspace(nnc_arena *arena, const nnc_layout *layout, size_t capacity,
                                   nnc_needs needs);
 
-static inline nnc_matrix nnc_slot_in(const nnc_workspace *workspace, void *base, size_t layer) {
-    nnc_slot slot = workspace->layout->slots[layer];
-    return (nnc_matrix){nnc_element_at(workspace->layout, base, slot.offset * workspace->capacity),
-                        slot.stride};
-}
-
 static inline nnc_matrix nnc_activations(const nnc_workspace *workspace, size_t layer) {
-    return layer ? nnc_slot_in(workspace, workspace->activations, layer) : workspace->input;
+    return layer ? workspace->activations[layer] : workspace->input;
 }
 
 static inline nnc_matrix nnc_deltas(const nnc_workspace *workspace, size_t layer) {
-    return nnc_slot_in(workspace, workspace->deltas, layer);
+    return workspace->deltas[layer];
 }
 
 static inline nnc_matrix nnc_from_row(const nnc_kernels *kernels, nnc_matrix matrix, size_t row) {

@@ -93,7 +93,7 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
     return finite;
 }
 
-static bool multiply_panels(const product *p, const nnc_block *block, const nnc_scratch *scratch) {
+static bool multiply_dense(const product *p, const nnc_block *block, const nnc_scratch *scratch) {
     bool finite = true;
     for (size_t i = block->rows.first; i < end_of(block->rows); i += CHUNK_ROWS) {
         for (size_t j = block->columns.first; j < end_of(block->columns);
@@ -106,16 +106,31 @@ static bool multiply_panels(const product *p, const nnc_block *block, const nnc_
     return finite;
 }
 
-/* A product of one short strip is over sooner than the loops above are set up. */
-INLINE bool multiply_dense(const product *p, nnc_block block, const nnc_scratch *scratch) {
-    if (block.rows.count > 2 * DENSE_STRIP_ROWS || block.columns.count > TILE_VECTORS * LANES ||
-        p->b_transposed || p->prepare)
-        return multiply_panels(p, &block, scratch);
-    const strip done = {matrix_at(sums_in(scratch), padded(block.columns.count)), block};
-    const bool finite =
-        dense_strip(&(operands){p->a + block.rows.first * p->a_row, p->a_row, p->a_step,
-                                panels_from(p->b, 0, block.columns.first), done.sums.data,
-                                block.rows.count, done.sums.stride / LANES, p->depth, false,
-                                p->outlet, block.rows.first, block.columns.first, scratch->wishes});
-    return p->outlet ? finite : p->finish(p->job, &done);
+/* A product of one short strip is over sooner than a way to multiply is chosen and set up. Its
+ * caller keeps all other ways APART, so that the compiler need never store the product. */
+INLINE bool is_brief(const product *p, const nnc_block *block) {
+    return block->rows.count <= 2 * DENSE_STRIP_ROWS &&
+           block->columns.count <= TILE_VECTORS * LANES && !p->b_transposed &&
+           p->depth * block->rows.count < (p->sparse ? LEAST_SPARSE_TERMS : 4096);
+}
+
+INLINE bool multiply_briefly(const product *p, const nnc_block *block, const nnc_scratch *scratch) {
+    const size_t row = block->rows.first, column = block->columns.first,
+                 vectors = vectors_in(block->columns.count);
+    const operands o = {p->a + row * p->a_row,
+                        p->a_row,
+                        p->a_step,
+                        panels_from(p->b, 0, column),
+                        sums_in(scratch),
+                        block->rows.count,
+                        vectors,
+                        p->depth,
+                        false,
+                        p->outlet,
+                        row,
+                        column,
+                        scratch->wishes};
+    const bool finite = dense_strip(&o);
+    return p->outlet ? finite
+                     : p->finish(p->job, &(strip){matrix_at(o.sums, vectors * LANES), *block});
 }

@@ -54,19 +54,32 @@ INLINE product outer_product(const nnc_gradient *job, bool broadcasts_deltas) {
     };
 }
 
+/* The one whose sums come out as the weights lie. */
+INLINE product upright_product(const nnc_gradient *job, outlet *stored) {
+    const nnc_layer *layer = job->layer;
+    product p = outer_product(job, layer->narrow);
+    if (job->update->action != NNC_STORE) return p;
+    *stored = (outlet){(real *)job->update->to + layer->weights, NULL, layer->stride,
+                       layer->panel_stride, NULL};
+    p.outlet = stored;
+    return p;
+}
+
 /* Only the broadcast operand's zeros can be skipped. Where the other has more, as the deltas behind
  * dense inputs do, the two change places and the result is flipped back. */
-INLINE bool weight_gradient(const nnc_gradient *job, nnc_block block, const nnc_scratch *scratch) {
-    const product p = outer_product(job, job->layer->narrow);
-    const float cost = job->layer->narrow ? 1 : sparse_cost(&p, block);
+APART bool weight_gradient(const nnc_gradient *job, const nnc_block *block,
+                           const nnc_scratch *scratch) {
+    outlet stored;
+    const product p = upright_product(job, &stored);
+    const float cost = job->layer->narrow ? 1 : sparse_cost(&p, *block);
     if (!job->layer->narrow && job->hints.sparse_deltas) {
         const product other = outer_product(job, true);
-        const nnc_block other_block = {block.columns, block.rows};
+        const nnc_block other_block = {block->columns, block->rows};
         /* The flip costs about as much as ten more terms. */
         if (sparse_cost(&other, other_block) + 10.0f / (float)job->rows < cost)
             return multiply_sparse(&other, other_block, scratch);
     }
-    return cost < 1 ? multiply_sparse(&p, block, scratch) : multiply_dense(&p, block, scratch);
+    return cost < 1 ? multiply_sparse(&p, *block, scratch) : multiply_dense(&p, block, scratch);
 }
 
 INLINE void column_sums(const int vectors, const real *values, size_t rows, size_t stride,
@@ -84,12 +97,14 @@ INLINE void column_sums(const int vectors, const real *values, size_t rows, size
 
 INLINE bool bias_gradient(const nnc_gradient *job, nnc_range biases) {
     const size_t rows = job->rows, stride = job->deltas.stride;
-    real sums[PANEL];
+    const bool stores = job->update->action == NNC_STORE;
+    real unstored[PANEL];
     bool finite = true;
     for (size_t first = biases.first; first < end_of(biases); first += PANEL) {
         const nnc_piece piece = {job->layer->biases + first, 1,
                                  smaller(end_of(biases) - first, PANEL), PANEL, true};
         const real *deltas = at(job->deltas, 0, first);
+        real *sums = stores ? (real *)job->update->to + piece.offset : unstored;
         if (stride == 1)
             vec_store(sums, vec_keep(first_lanes(1), vec_splat((real)total(deltas, rows))));
         else if (piece.columns <= LANES)
@@ -100,14 +115,17 @@ INLINE bool bias_gradient(const nnc_gradient *job, nnc_range biases) {
             column_sums(3, deltas, rows, stride, sums);
         else
             column_sums(4, deltas, rows, stride, sums);
-        finite &= update(job->update, matrix_at(sums, PANEL), &piece);
+        if (!stores) finite &= update(job->update, matrix_at(sums, PANEL), &piece);
     }
     return finite;
 }
 
 static bool gradient(const nnc_gradient *job, const nnc_block *block, const nnc_scratch *scratch) {
     const nnc_layer *layer = job->layer;
-    bool finite = weight_gradient(job, *block, scratch);
+    outlet stored;
+    const product p = upright_product(job, &stored);
+    bool finite = is_brief(&p, block) ? multiply_briefly(&p, block, scratch)
+                                      : weight_gradient(job, block, scratch);
     if (block->rows.first == 0 && (!layer->narrow || block->columns.first == 0))
         finite &=
             bias_gradient(job, layer->narrow ? (nnc_range){0, layer->outputs} : block->columns);

@@ -34,7 +34,8 @@ enum {
     GROUP_COLUMNS = 32 * LANES, /* columns of C that share the masks of A's zeros */
     SPARSE_VECTORS = 8,         /* accumulators that hide the latency of two FMA units */
     SPARSE_MOST_VECTORS = 11,
-    DENSE_TERMS = 1024 /* a panel this deep stays in the L2 cache */
+    LEAST_SPARSE_TERMS = 512, /* of all the rows together, to repay counting the zeros */
+    DENSE_TERMS = 1024        /* a panel this deep stays in the L2 cache */
 };
 
 INLINE real *panel_in(const nnc_scratch *scratch) { return scratch->panel; }
@@ -62,7 +63,7 @@ INLINE panels part_of_b(const product *p, nnc_range terms, nnc_range columns, bo
         }
     } else {
         const panels in_place = panels_from(p->b, terms.first, columns.first);
-        if (!reused || p->b.stride <= 20 * LINE) return in_place;
+        if (!reused || p->b.stride <= 64 * LINE) return in_place;
         write_rows(matrix_at(in_place.data, in_place.stride), terms.count, packed.stride, packed);
     }
     return (panels){packed.data, packed.stride, PANEL};

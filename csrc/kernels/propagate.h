@@ -43,9 +43,9 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
     return saw_only_finite(record);
 }
 
-/* As many rows as the registers hold, which is most for tanh. */
+/* As many rows as the registers hold. */
 INLINE bool activate_as(const nnc_activation activation, activation_strip s) {
-    const int count = activation == NNC_TANH ? TILE_SUMS / 3 : TILE_SUMS / 6;
+    const int count = TILE_SUMS / 6;
     return count > 1 && s.rows >= (size_t)count ? activate_rows(activation, count, s)
                                                 : activate_rows(activation, 1, s);
 }
@@ -125,39 +125,51 @@ INLINE product through_layer(const nnc_layer *layer, const void *parameters, boo
 }
 
 /* A lone output is packed, so its vectors span rows, and `rows` must begin at the start of one. */
-static bool forward_lone_output(const nnc_forward *job, nnc_range rows,
-                                const nnc_scratch *scratch) {
+APART bool forward_lone_output(const nnc_forward *job, nnc_range rows, const nnc_scratch *scratch) {
     const nnc_layer *layer = job->layer;
     const real *parameters = job->parameters;
-    real *sums = panel_in(scratch), bias[LANES];
-    vec_store(bias, vec_splat(parameters[layer->biases]));
-    bool finite = true;
+    real *sums = panel_in(scratch), *output = job->output.data, *slopes = job->slopes;
+    const vec bias = vec_splat(parameters[layer->biases]);
+    vec record = vec_splat(0);
     for (size_t i = rows.first; i < end_of(rows); i += CHUNK_ROWS) {
-        const size_t count = smaller(end_of(rows) - i, CHUNK_ROWS), vectors = vectors_in(count);
+        const size_t count = smaller(end_of(rows) - i, CHUNK_ROWS);
         dots_of_row(parameters + layer->weights,
                     (panels){at(job->input, i, 0), job->input.stride, PANEL}, count, layer->inputs,
                     sums);
-        const activation_strip s = {matrix_at(sums, LANES),
-                                    bias,
-                                    at(job->output, i, 0),
-                                    slopes_at(job, i),
-                                    vectors,
-                                    LANES,
-                                    LANES};
-        finite &= activate_strip(job->activation, &s);
+        for (size_t j = 0; j < count; j += LANES) {
+            vec z = vec_add(vec_load(sums + j), bias), slope;
+            record = witness(record, z);
+            vec_store(output + i + j, activate(job->activation, z, &slope));
+            if (slopes) vec_store(slopes + i + j, slope);
+        }
     }
-    return finite;
+    return saw_only_finite(record);
+}
+
+INLINE product forward_product(const nnc_forward *job, outlet *relu) {
+    product p = through_layer(job->layer, job->parameters, false, job->input);
+    p.finish = finish_forward, p.job = job, p.sparse = job->hints.sparse_inputs;
+    if (job->hints.distant) p.prepare = prepare_forward;
+    if (job->activation != NNC_RELU || job->dropout) return p;
+    *relu = (outlet){job->output.data, job->slopes, job->output.stride, PANEL,
+                     (const real *)job->parameters + job->layer->biases};
+    p.outlet = relu;
+    return p;
+}
+
+APART bool forward_at_length(const nnc_forward *job, const nnc_block *block,
+                             const nnc_scratch *scratch) {
+    outlet relu;
+    const product p = forward_product(job, &relu);
+    return job->layer->narrow ? multiply_dots(&p, *block, scratch) : multiply(&p, *block, scratch);
 }
 
 static bool forward(const nnc_forward *job, const nnc_block *block, const nnc_scratch *scratch) {
     if (LANES > 1 && job->output.stride == 1) return forward_lone_output(job, block->rows, scratch);
-    product p = through_layer(job->layer, job->parameters, false, job->input);
-    p.finish = finish_forward, p.job = job, p.sparse = job->hints.sparse_inputs;
-    if (job->hints.distant) p.prepare = prepare_forward;
-    const outlet relu = {job->output.data, job->slopes, job->output.stride,
-                         (const real *)job->parameters + job->layer->biases};
-    if (job->activation == NNC_RELU && !job->dropout) p.outlet = &relu;
-    return job->layer->narrow ? multiply_dots(&p, *block, scratch) : multiply(&p, *block, scratch);
+    outlet relu;
+    const product p = forward_product(job, &relu);
+    return is_brief(&p, block) ? multiply_briefly(&p, block, scratch)
+                               : forward_at_length(job, block, scratch);
 }
 
 static bool finish_propagation(const void *context, const strip *done) {
@@ -190,17 +202,31 @@ static void prepare_propagation(const void *context, nnc_block block) {
           output.stride);
 }
 
-static void propagate(const nnc_propagation *job, const nnc_block *block,
-                      const nnc_scratch *scratch) {
+INLINE product propagation_product(const nnc_propagation *job, outlet *times_slopes) {
     product p = through_layer(job->layer, job->parameters, job->backward, job->input);
     p.finish = finish_propagation, p.job = job;
     p.sparse = job->backward ? job->hints.sparse_deltas : job->hints.sparse_inputs;
     if (job->hints.distant) p.prepare = prepare_propagation;
-    const outlet times_slopes = {job->output.data, job->slopes.data, job->output.stride, NULL};
-    if (!job->slopes.data || (job->repeat == 1 && job->slopes.stride == job->output.stride))
-        p.outlet = &times_slopes;
-    if (p.b_transposed && (job->layer->narrow || job->few_rows))
-        multiply_dots(&p, *block, scratch);
+    if (job->slopes.data && (job->repeat > 1 || job->slopes.stride != job->output.stride)) return p;
+    *times_slopes = (outlet){job->output.data, job->slopes.data, job->output.stride, PANEL, NULL};
+    p.outlet = times_slopes;
+    return p;
+}
+
+APART bool propagate_at_length(const nnc_propagation *job, const nnc_block *block,
+                               const nnc_scratch *scratch) {
+    outlet times_slopes;
+    const product p = propagation_product(job, &times_slopes);
+    const bool by_dots = p.b_transposed && (job->layer->narrow || job->few_rows);
+    return by_dots ? multiply_dots(&p, *block, scratch) : multiply(&p, *block, scratch);
+}
+
+static void propagate(const nnc_propagation *job, const nnc_block *block,
+                      const nnc_scratch *scratch) {
+    outlet times_slopes;
+    const product p = propagation_product(job, &times_slopes);
+    if (is_brief(&p, block))
+        multiply_briefly(&p, block, scratch);
     else
-        multiply(&p, *block, scratch);
+        propagate_at_length(job, block, scratch);
 }

@@ -60,18 +60,28 @@ INLINE void read_run_as(const nnc_element element, const char *restrict from, pt
     }
 }
 
+/* Whether elements that lie `stride` bytes apart can be loaded as vectors. */
+INLINE bool is_native(const nnc_rows *source, uintptr_t address, ptrdiff_t stride) {
+    return source->element == BY_TYPE(NNC_F32, NNC_F64) && !source->swapped &&
+           stride == sizeof(real) && address % sizeof(real) == 0;
+}
+
+INLINE void copy_run(const char *from, size_t count, real *to) {
+    const real *values = (const real *)(const void *)from;
+    const size_t last = (count - 1) / LANES * LANES;
+    for (size_t j = 0; j < last; j += LANES) vec_store(to + j, vec_load(values + j));
+    vec_store(to + last, vec_load_first(values + last, count - last));
+}
+
 /* Reads `count` elements that lie `stride` bytes apart, and pads them. */
 INLINE void read_run(const nnc_rows *source, const char *from, ptrdiff_t stride, size_t count,
                      real *to) {
-    const size_t last = (count - 1) / LANES * LANES;
-    const nnc_element element = source->swapped ? NNC_U64 : source->element;
-    if (element == BY_TYPE(NNC_F32, NNC_F64) && stride == sizeof(real) &&
-        (uintptr_t)from % sizeof(real) == 0) {
-        const real *values = (const real *)(const void *)from;
-        for (size_t j = 0; j < last; j += LANES) vec_store(to + j, vec_load(values + j));
-        vec_store(to + last, vec_load_first(values + last, count - last));
+    if (is_native(source, (uintptr_t)from, stride)) {
+        copy_run(from, count, to);
         return;
     }
+    const size_t last = (count - 1) / LANES * LANES;
+    const nnc_element element = source->swapped ? NNC_U64 : source->element;
     vec_store(to + last, vec_splat(0));
     switch (element) {
     case NNC_F32: read_run_as(NNC_F32, from, stride, count, to); break;
@@ -125,7 +135,7 @@ INLINE void ask_for_row(const nnc_rows *source, ptrdiff_t row) {
     PREFETCH(start + bytes - 1, 0);
 }
 
-static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
+APART void read_any_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
     const size_t size = nnc_element_size(source->element);
     if (source->starts) {
         read_sparse_rows(source, selection, to);
@@ -145,6 +155,20 @@ static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matri
                      source->column_stride, source->columns, at(to, i, 0));
         }
     }
+}
+
+/* Short rows need no asking: the processor has dozens of their loads under way at once. */
+static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
+    const char *data = source->data;
+    const ptrdiff_t stride = source->row_stride;
+    const size_t columns = source->columns;
+    if (columns > 2 * LINE || source->starts ||
+        !is_native(source, (uintptr_t)data | (uintptr_t)stride, source->column_stride)) {
+        read_any_rows(source, selection, to);
+        return;
+    }
+    for (size_t i = 0; i < selection.count; i++)
+        copy_run(data + nnc_selected(selection, i) * stride, columns, at(to, i, 0));
 }
 
 INLINE void read_column_as(const nnc_element element, const nnc_rows *source,

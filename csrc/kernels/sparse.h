@@ -196,7 +196,7 @@ static float density_of(const product *p, nnc_range rows) {
 
 /* The time of the sparse product over that of the dense one; 1 if it is no quicker. */
 INLINE float sparse_cost(const product *p, nnc_block block) {
-    if (!p->sparse || p->depth < 16 || p->depth * block.rows.count < 512 ||
+    if (!p->sparse || p->depth < 16 || p->depth * block.rows.count < LEAST_SPARSE_TERMS ||
         block.columns.count <= LANES)
         return 1;
     const size_t vectors = next_width(vectors_in(block.columns.count));
@@ -214,5 +214,5 @@ INLINE bool multiply(const product *p, nnc_block block, const nnc_scratch *scrat
     /* One row has only as many accumulators as vectors, and the sparse tile is the wider. */
     bool lone_row = block.rows.count == 1 && block.columns.count > TILE_VECTORS * LANES;
     if (lone_row || sparse_cost(p, block) < 1) return multiply_sparse(p, block, scratch);
-    return multiply_dense(p, block, scratch);
+    return multiply_dense(p, &block, scratch);
 }

@@ -2,10 +2,11 @@
 
 /* An end so cheap that a tile makes it on its way out of the registers, in the shadow of the next
  * tile's multiplications. With biases it is ReLU, which writes the slopes; without, the sums are
- * multiplied by the slopes. Both matrices start at the product's row 0 and column 0. */
+ * multiplied by the slopes. Both matrices start at the product's row 0 and column 0. Only plain
+ * sums go into panels. */
 typedef struct {
     real *values, *slopes; /* `slopes` may be NULL, or `values` itself */
-    size_t stride;
+    size_t stride, panel_stride;
     const real *biases;
 } outlet;
 
@@ -29,11 +30,14 @@ INLINE void begin_tile(const int count, vec *sum, const operands *o, const real 
     for (int i = 0; i < count; i++) sum[i] = vec_load(sums + i * LANES);
 }
 
-INLINE void store_tile(const int rows, const int vectors, const vec *sum, real *to, size_t stride) {
+INLINE void store_tile(const int rows, const int vectors, const vec *sum, real *to, size_t stride,
+                       size_t panel_stride) {
+    const panels shape = {to, stride, panel_stride};
     UNROLL
     for (int i = 0; i < rows; i++, to += stride) {
         UNROLL
-        for (int j = 0; j < vectors; j++) vec_store(to + j * LANES, sum[i * vectors + j]);
+        for (int j = 0; j < vectors; j++)
+            vec_store(to + column_in(shape, (size_t)j * LANES), sum[i * vectors + j]);
     }
 }
 
@@ -59,7 +63,7 @@ INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outle
     if (!slopes) return record;
     UNROLL
     for (int i = 0; i < rows * vectors; i++) activate(NNC_RELU, sum[i], &sum[i]);
-    store_tile(rows, vectors, sum, slopes + place, stride);
+    store_tile(rows, vectors, sum, slopes + place, stride, PANEL);
     return record;
 }
 
@@ -68,10 +72,12 @@ INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands 
                     real *sums) {
     const outlet *out = o->outlet;
     if (!out) {
-        store_tile(rows, vectors, sum, sums, (size_t)vectors * LANES);
+        store_tile(rows, vectors, sum, sums, (size_t)vectors * LANES, PANEL);
         return vec_splat(0);
     }
-    const size_t stride = out->stride, place = (o->row + row) * stride + o->column;
+    const size_t stride = out->stride,
+                 place = (o->row + row) * stride +
+                         column_in((panels){NULL, stride, out->panel_stride}, o->column);
     if (out->biases) return rectify_tile(rows, vectors, sum, out, place, o->column);
     if (out->slopes) {
         const real *slopes = out->slopes + place;
@@ -82,6 +88,6 @@ INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands 
                 sum[i * vectors + j] = vec_mul(sum[i * vectors + j], vec_load(slopes + j * LANES));
         }
     }
-    store_tile(rows, vectors, sum, out->values + place, stride);
+    store_tile(rows, vectors, sum, out->values + place, stride, out->panel_stride);
     return vec_splat(0);
 }

@@ -46,14 +46,18 @@ typedef int32_t real_bits;
 #define INTEGER_SHIFT ((real)((real_bits)1 << MANTISSA_BITS))
 
 /* Tiles are functions of constant sizes, which must inline and unroll to stay in registers. */
+/* APART keeps a long path out of its caller, whose short one then needs few registers. */
 #if defined(__clang__)
 #define INLINE static inline __attribute__((always_inline, unused))
+#define APART static __attribute__((noinline))
 #define UNROLL _Pragma("unroll")
 #elif defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline, unused))
+#define APART static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 32")
 #else
 #define INLINE static __forceinline
+#define APART static __declspec(noinline)
 #define UNROLL
 #endif
 
