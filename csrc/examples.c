@@ -6,8 +6,7 @@ enum { LEAST_POSITIONS = 64, MOST_WISHES = 8192 };
 nnc_order nnc_carve_order(nnc_arena *arena, size_t rows) {
     nnc_order order = {.rows =
                            nnc_carve(arena, nnc_max(rows, LEAST_POSITIONS) * sizeof *order.rows)};
-    order.wishes.next = order.wishes.end = order.lines =
-        nnc_carve(arena, MOST_WISHES * sizeof *order.lines);
+    order.wishes.lines = nnc_carve(arena, MOST_WISHES * sizeof *order.wishes.lines);
     return order;
 }
 
@@ -26,21 +25,45 @@ nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kernels, const nnc
     return (nnc_selection){order->rows, positions.first - order->positions.first, positions.count};
 }
 
+/* The bytes of a row, if they lie together; else 0. */
+static size_t run_of(const nnc_rows *rows) {
+    const size_t size = nnc_element_size(rows->element);
+    const bool together = rows->columns == 1 || rows->column_stride == (ptrdiff_t)size;
+    return rows->data && !rows->starts && together ? rows->columns * size : 0;
+}
+
+/* Returns the new length of the list. */
+static size_t list_lines(const char **lines, size_t length, const nnc_rows *rows,
+                         nnc_selection selection) {
+    const size_t bytes = run_of(rows);
+    if (!bytes) return length;
+    const char **line = lines + length;
+    const size_t steps = nnc_divide_up(bytes, 64), room = MOST_WISHES - length;
+    for (size_t i = 0; i < nnc_min(selection.count, room / (steps + 1)); i++) {
+        const char *row = rows->data + nnc_selected(selection, i) * rows->row_stride;
+        for (size_t j = 0; j < steps; j++) *line++ = row + 64 * j;
+        /* The last byte counts only if it lies in one more line. */
+        *line = row + bytes - 1;
+        line += ((uintptr_t)line[0] ^ (uintptr_t)line[-1]) >= 64;
+    }
+    return (size_t)(line - lines);
+}
+
 void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
                   const nnc_shuffle *shuffle, nnc_range positions) {
-    const nnc_rows *x = &examples->source.rows;
-    const size_t size = nnc_element_size(x->element), bytes = x->columns * size;
-    order->wishes.next = order->wishes.end = order->lines;
-    if (bytes < 128 || (uint64_t)examples->count * bytes < NNC_NEAR_BYTES || x->starts ||
-        x->column_stride != (ptrdiff_t)size || positions.first + positions.count > examples->count)
+    nnc_wish_list *list = &order->wishes;
+    const size_t terms = list->terms;
+    list->next = list->end = list->terms = 0;
+    if ((uint64_t)examples->count * run_of(&examples->source.rows) < NNC_NEAR_BYTES ||
+        positions.first + positions.count > examples->count)
         return;
     const nnc_selection selection = nnc_select(order, kernels, examples, shuffle, positions);
-    const size_t lines = nnc_divide_up(bytes, 64) + 1;
-    const char **line = order->lines;
-    for (size_t i = 0; i < nnc_min(selection.count, MOST_WISHES / lines); i++, line += lines) {
-        const char *row = x->data + nnc_selected(selection, i) * x->row_stride;
-        for (size_t j = 0; j + 1 < lines; j++) line[j] = row + 64 * j;
-        line[lines - 1] = row + bytes - 1;
+    size_t length = list_lines(list->lines, 0, &examples->source.rows, selection);
+    if (shuffle) {
+        length = list_lines(list->lines, length, &examples->targets, selection);
+        length = list_lines(list->lines, length, &examples->weights, selection);
     }
-    order->wishes.end = line;
+    list->end = length * NNC_WISH_PARTS;
+    /* The last block's terms are the best guess at this one's. */
+    list->pace = nnc_min(list->end / (terms * 7 / 8 + 1) + 1, NNC_WISH_PARTS);
 }

@@ -24,7 +24,7 @@ typedef struct {
     _Alignas(NNC_ALIGNMENT) int64_t *rows;
     nnc_range positions;
     uint64_t epoch;
-    const char **lines;
+
     nnc_wish_list wishes;
 } nnc_order;
 

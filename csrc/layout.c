@@ -54,6 +54,33 @@ static bool is_narrow(const nnc_kernels *kernels, size_t inputs, size_t outputs)
     return outputs * (2 * nnc_divide_up(inputs, kernels->lanes) + 5) < along_outputs;
 }
 
+/* Compares the operations for a vector of rows, with each step's cost as measured, in
+ * multiply-adds. */
+static bool is_quicker_across(const nnc_layout *layout) {
+    const nnc_kernels *kernels = layout->kernels;
+    const nnc_layer *first = layout->layers, *last = nnc_last_layer(layout);
+    const size_t lanes = kernels->lanes;
+    /* More inputs may have zeros that are worth skipping, and wider layers outgrow the cache. */
+    if (first->inputs > 32 || layout->widest > 256 ||
+        (last->activation == NNC_SOFTMAX && last->outputs > lanes))
+        return false;
+    size_t along = 4 * lanes, across = 10 * (nnc_padded(kernels, first->inputs) + last->outputs);
+    for (const nnc_layer *layer = first; layer <= last; layer++) {
+        const size_t inputs = layer->inputs, outputs = layer->outputs,
+                     padded = nnc_padded(kernels, outputs);
+        const size_t activation = layer->activation == NNC_RELU ? 1 : 10;
+        const bool skips =
+            layer > first && layer[-1].activation == NNC_RELU && padded >= nnc_panel(kernels);
+        across += outputs * (activation + (layer->narrow ? inputs * 8 / 5 + 3 * lanes : inputs));
+        if (layer->narrow)
+            along += outputs * (nnc_padded(kernels, inputs) + 4 * lanes) +
+                     (outputs > 1) * padded * (activation + 4);
+        else
+            along += padded * (activation + (skips ? inputs * 3 / 4 : inputs));
+    }
+    return across < along;
+}
+
 /* The embeddings follow the layers. */
 static void place_inputs(nnc_layout *layout, const nnc_input *given, nnc_input *inputs) {
     nnc_stage *stage = &layout->stage;
@@ -130,6 +157,7 @@ nnc_status nnc_layout_create(const nnc_architecture *a, nnc_type type, size_t ra
     layout->stage =
         (nnc_stage){.columns = a->inputs ? a->columns : a->sizes[0], .width = a->sizes[0]};
     place_layers(layout, a);
+    layout->across = is_quicker_across(layout);
     if (a->inputs)
         place_inputs(layout, a->inputs, (nnc_input *)(layout->slots + a->layer_count + 1));
     *result = layout;

@@ -26,6 +26,7 @@ typedef struct {
     size_t widest;    /* the largest stride among them */
     size_t parameter_bytes;
     bool gapless;           /* each vector of them holds at least one parameter */
+    bool across;            /* a batch is predicted sooner with vectors across its rows */
     size_t parameter_count; /* the length of the flat vector */
     size_t row_cost;        /* of a forward pass, roughly, in vector operations */
 } nnc_layout;

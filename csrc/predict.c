@@ -26,6 +26,7 @@ typedef struct {
     nnc_crew crew;
     nnc_tangents tangents;
     nnc_matrix by_columns;
+    void *across; /* see nnc_across; NULL unless the query may go that way */
     listener listener;
 } station;
 
@@ -38,6 +39,11 @@ static size_t row_room(const nnc_layout *layout) {
     return nnc_padded(layout->kernels, layout->widest + 3);
 }
 
+static bool may_go_across(const nnc_query *query) {
+    const nnc_layout *layout = query->predictor->layout;
+    return layout->across && query->rows >= nnc_panel(layout->kernels) && !query->jacobian;
+}
+
 /* A small network's tile stays in the L1 cache. A large one's is tall, to repay fetching the
  * weights. */
 static size_t tile_rows(const nnc_query *query) {
@@ -46,8 +52,14 @@ static size_t tile_rows(const nnc_query *query) {
     const size_t row_bytes = layout->row_width * layout->kernels->element_size;
     size_t rows =
         layout->parameter_bytes <= 64 << 10 ? 48 * nnc_clamp(1536 / row_bytes, 1, 5) : 240;
+    if (may_go_across(query)) rows = 256;
     if (query->jacobian) rows = nnc_max(NNC_SEED_ROWS / tangents_for(query).seeds, 1);
     return nnc_most_rows(layout, nnc_min(rows, query->rows));
+}
+
+static void *carve_across(nnc_arena *arena, const nnc_layout *layout) {
+    return nnc_carve(arena, 2 * layout->widest * nnc_panel(layout->kernels) *
+                                layout->kernels->element_size);
 }
 
 static void carve_station(nnc_arena *arena, const nnc_query *query, size_t tile, size_t threads,
@@ -65,6 +77,7 @@ static void carve_station(nnc_arena *arena, const nnc_query *query, size_t tile,
         s->by_columns =
             (nnc_matrix){nnc_carve(arena, layout->stage.inputs ? bytes : 0), layout->stage.columns};
     }
+    s->across = may_go_across(query) ? carve_across(arena, layout) : NULL;
     s->crew = nnc_carve_crew(arena, layout, threads, tile, layout->widest);
 }
 
@@ -162,31 +175,55 @@ static bool trace(const nnc_query *query, const station *s, const nnc_sweep *swe
     return finite;
 }
 
+/* Leaves the outputs in the workspace, and writes out all that the query asks for as it is. */
+static bool pass_along(const nnc_query *query, const station *s, const nnc_sweep *sweep,
+                       nnc_range tile) {
+    const nnc_layout *layout = query->predictor->layout;
+    const nnc_layer *last = nnc_last_layer(layout);
+    const size_t depth = layout->layer_count;
+    if (!(query->scores ? trace(query, s, sweep, tile)
+                        : nnc_forward_sweep(sweep, (nnc_range){0, depth},
+                                            (nnc_range){0, tile.count}, &s->crew)))
+        return false;
+    if (last->activation == NNC_SOFTMAX)
+        layout->kernels->softmax(nnc_activations(&s->workspace, depth), tile.count, last->outputs);
+    for (size_t l = 0; query->activations && l < depth; l++)
+        write_layer(&s->workspace, l + 1, tile, query->activations[l]);
+    if (!query->predictor->scale) write_layer(&s->workspace, depth, tile, query->outputs);
+    return true;
+}
+
+/* The outputs go to the workspace only if they are yet to be scaled. */
+static bool pass_across(const nnc_query *query, const station *s, const nnc_sweep *sweep,
+                        nnc_range tile) {
+    const nnc_layout *layout = query->predictor->layout;
+    const nnc_matrix outputs = {query->outputs, nnc_last_layer(layout)->outputs};
+    return layout->kernels->forward_across(&(nnc_across){
+        .layers = layout->layers,
+        .layer_count = layout->layer_count,
+        .rows = tile.count,
+        .parameters = sweep->parameters,
+        .input = s->workspace.input,
+        .output = query->predictor->scale ? nnc_activations(&s->workspace, layout->layer_count)
+                                          : nnc_from_row(layout->kernels, outputs, tile.first),
+        .values = s->across,
+        .widest = layout->widest});
+}
+
 static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
     const nnc_predictor *p = query->predictor;
-    const nnc_layer *last = nnc_last_layer(p->layout);
-    const size_t depth = p->layout->layer_count;
-    const nnc_range rows = {0, tile.count};
+    const bool across = s->across && query->outputs && !query->scores &&
+                        tile.count % nnc_panel(p->layout->kernels) == 0;
     nnc_workspace *workspace = &s->workspace;
     if (!nnc_borrow_rows(workspace, &query->source, tile.first) &&
         !nnc_load_rows(workspace, &query->source, (nnc_selection){NULL, tile.first, tile.count}, 0))
         return false;
     for (size_t member = 0; member < p->members; member++) {
         nnc_sweep sweep = {.workspace = workspace, .parameters = p->parameters[member]};
-        nnc_expand(&sweep, rows);
+        nnc_expand(&sweep, (nnc_range){0, tile.count});
         write_layer(workspace, 0, tile, query->inputs);
-        if (!(query->scores ? trace(query, s, &sweep, tile)
-                            : nnc_forward_sweep(&sweep, (nnc_range){0, depth}, rows, &s->crew)))
-            return false;
-        if (last->activation == NNC_SOFTMAX)
-            p->layout->kernels->softmax(nnc_activations(workspace, depth), tile.count,
-                                        last->outputs);
-        for (size_t l = 0; query->activations && l < depth; l++)
-            write_layer(workspace, l + 1, tile, query->activations[l]);
-        if (p->scale)
-            add_member_outputs(query, workspace, member, tile);
-        else
-            write_layer(workspace, depth, tile, query->outputs);
+        if (!(across ? pass_across : pass_along)(query, s, &sweep, tile)) return false;
+        if (p->scale) add_member_outputs(query, workspace, member, tile);
         if (query->jacobian && !derive(query, s, &sweep, member, tile)) return false;
     }
     return true;
@@ -197,10 +234,11 @@ static bool answer_rows(const nnc_query *query, size_t tile, size_t threads, nnc
     station s;
     s.listener = l;
     carve_station(&(nnc_arena){scratch, 0}, query, tile, threads, &s);
-    for (size_t done = 0; done < rows.count; done += tile) {
-        if (!answer_tile(query, &s,
-                         (nnc_range){rows.first + done, nnc_min(rows.count - done, tile)}))
-            return false;
+    const size_t panel = nnc_panel(query->predictor->layout->kernels);
+    for (size_t done = 0, count; done < rows.count; done += count) {
+        count = nnc_min(rows.count - done, tile);
+        if (s.across && count > panel) count -= count % panel;
+        if (!answer_tile(query, &s, (nnc_range){rows.first + done, count})) return false;
     }
     return true;
 }
@@ -274,6 +312,7 @@ typedef struct {
 
 /* Threads take whole dense tiles of rows, unless each row fills such tiles with its seeds. */
 static size_t granule_for(const nnc_query *query) {
+    if (may_go_across(query)) return nnc_panel(query->predictor->layout->kernels);
     return query->jacobian && tangents_for(query).seeds > NNC_SEED_ROWS ? 1 : 6;
 }
 

@@ -9,10 +9,12 @@
 #include "dense.h"
 #include "sparse.h"
 #include "dots.h"
+#include "activate.h"
 #include "propagate.h"
 #include "update.h"
 #include "gradient.h"
 #include "loss.h"
+#include "across.h"
 #include "shuffle.h"
 #include "read.h"
 #include "stage.h"
@@ -25,6 +27,7 @@ const nnc_kernels KERNELS = {
     .lanes = LANES,
     .shuffled = shuffled,
     .forward_row = forward_row,
+    .forward_across = forward_across,
     .scratch_sizes = scratch_sizes,
     .expand = expand,
     .contract = contract,

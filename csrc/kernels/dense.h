@@ -3,6 +3,14 @@
 
 enum { DENSE_STRIP_ROWS = 24 }; /* whole tiles of any height */
 
+/* Returns the pace for some terms, which does not take them past the end. */
+INLINE size_t grant_wishes(nnc_wish_list *list, size_t terms) {
+    const size_t left = list->end - list->next;
+    if (terms * list->pace < left) return list->next += terms * list->pace, list->pace;
+    list->next = list->end;
+    return left / terms;
+}
+
 INLINE vec dense_tile(const int rows, const int vectors, const bool grants, const operands *o,
                       size_t row) {
     vec sum[TILE_SUMS];
@@ -11,8 +19,9 @@ INLINE vec dense_tile(const int rows, const int vectors, const bool grants, cons
     begin_tile(rows * vectors, sum, o, sums);
     const real *a = o->a + row * a_row, *b = o->b.data;
     size_t left = o->depth;
-    const char **wishes = grants ? o->wishes->next : NULL;
-    if (grants) o->wishes->next += left;
+    const char **lines = grants ? o->wishes->lines : NULL;
+    size_t wish = grants ? o->wishes->next : 0;
+    const size_t pace = grants ? grant_wishes(o->wishes, left) : 0;
     do {
         vec term[TILE_VECTORS];
         UNROLL
@@ -24,7 +33,7 @@ INLINE vec dense_tile(const int rows, const int vectors, const bool grants, cons
             for (int j = 0; j < vectors; j++)
                 sum[i * vectors + j] = vec_fma(factor, term[j], sum[i * vectors + j]);
         }
-        if (grants) PREFETCH(*wishes++, 0);
+        if (grants) PREFETCH(lines[wish / NNC_WISH_PARTS], 0), wish += pace;
         a += o->a_step, b += o->b.stride;
     } while (--left);
     return end_tile(rows, vectors, sum, o, row, sums);
@@ -37,9 +46,9 @@ INLINE bool dense_tiles(const int vectors, const operands *o) {
     const size_t tallest = (size_t)height;
     size_t row = 0;
     vec record = vec_splat(0);
-    const nnc_wish_list *list = vectors == TILE_VECTORS ? o->wishes : NULL;
-    for (; list && (size_t)(list->end - list->next) >= o->depth && row + tallest <= o->rows;
-         row += tallest)
+    nnc_wish_list *list = o->wishes;
+    if (list) list->terms += o->rows / tallest * o->depth;
+    for (; list && list->next < list->end && row + tallest <= o->rows; row += tallest)
         record = vec_add(record, dense_tile(height, vectors, true, o, row));
     for (; row + tallest <= o->rows; row += tallest)
         record = vec_add(record, dense_tile(height, vectors, false, o, row));
@@ -65,7 +74,9 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
     const size_t most_terms = p->a_step == 1 ? DENSE_TERMS : 256;
     /* Requests for memory go out a few at a time, or they would wait for each other. */
     const size_t tile = (size_t)tile_height((int)(width / LANES));
-    const size_t height = p->prepare ? 12 / tile * tile : p->outlet ? rows : DENSE_STRIP_ROWS;
+    const size_t height = p->prepare  ? 12 / tile * tile
+                          : p->outlet ? rows
+                                      : DENSE_STRIP_ROWS * (TILE_VECTORS * LANES / width);
     bool finite = true;
     for (size_t k = 0; k < p->depth; k += most_terms) {
         const nnc_range terms = {k, smaller(p->depth - k, most_terms)};

@@ -59,8 +59,12 @@ INLINE product upright_product(const nnc_gradient *job, outlet *stored) {
     const nnc_layer *layer = job->layer;
     product p = outer_product(job, layer->narrow);
     if (job->update->action != NNC_STORE) return p;
-    *stored = (outlet){(real *)job->update->to + layer->weights, NULL, layer->stride,
-                       layer->panel_stride, NULL};
+    *stored = (outlet){(real *)job->update->to + layer->weights,
+                       NULL,
+                       layer->stride,
+                       layer->panel_stride,
+                       NULL,
+                       false};
     p.outlet = stored;
     return p;
 }

@@ -47,10 +47,15 @@ typedef struct {
     bool distant; /* what it writes is likely to be outside this core's caches */
 } nnc_hints;
 
-/* Cache lines that a thread will soon read. Products ask for one with each term: the memory system
- * drops requests that come much faster. */
+/* Cache lines that a thread will soon read. Dense tiles ask for them between their terms, at an
+ * even pace: the memory system drops requests, or stalls, if they come much faster. Places in the
+ * list count in parts of a line. */
+enum { NNC_WISH_PARTS = 256 };
+
 typedef struct {
-    const char **next, **end;
+    const char **lines;
+    size_t next, end, pace; /* the pace is for each term, and at most one line */
+    size_t terms;           /* that tiles have offered since the list was made */
 } nnc_wish_list;
 
 /* One thread's memory for products. */
@@ -81,6 +86,17 @@ typedef struct {
     const nnc_dropout *dropout; /* or NULL; needs slopes */
     nnc_hints hints;
 } nnc_forward;
+
+/* Rows through all the layers of a small network. A softmax may have up to a vector of classes. */
+typedef struct {
+    const nnc_layer *layers;
+    size_t layer_count;
+    size_t rows; /* a multiple of a panel's width */
+    const void *parameters;
+    nnc_matrix input, output; /* neither needs padding; a lone output is packed */
+    void *values;             /* room for two of the widest layer, times a panel's width */
+    size_t widest;
+} nnc_across;
 
 /* output = (input times the layer's linear map) * slopes, over a block of the output. This carries
  * deltas backward to the layer's inputs, or tangents forward to its outputs. */
@@ -188,6 +204,7 @@ typedef struct nnc_kernels {
     /* See row.h. */
     const void *(*forward_row)(const nnc_layer *layers, size_t layer_count, const void *parameters,
                                const void *input, void *values, size_t room);
+    bool (*forward_across)(const nnc_across *job);
     bool (*forward)(const nnc_forward *job, const nnc_block *block, const nnc_scratch *scratch);
     void (*propagate)(const nnc_propagation *job, const nnc_block *block,
                       const nnc_scratch *scratch);

@@ -30,13 +30,18 @@ INLINE vec powers_across(vec *z, size_t width, vec *powers) {
     return sum;
 }
 
+INLINE void softmax_of_few(vec z[LANES], size_t width) {
+    vec powers[LANES];
+    const vec inverse = vec_div(vec_splat(1), powers_across(z, width, powers));
+    for (size_t j = 0; j < width; j++) z[j] = vec_mul(powers[j], inverse);
+}
+
 static void softmax(nnc_matrix scores, size_t rows, size_t width) {
     size_t i = 0;
     for (; width <= LANES && i + LANES <= rows; i += LANES) {
-        vec z[LANES], powers[LANES];
+        vec z[LANES];
         load_across(at(scores, i, 0), LANES, scores.stride, z);
-        const vec inverse = vec_div(vec_splat(1), powers_across(z, width, powers));
-        for (size_t j = 0; j < width; j++) z[j] = vec_mul(powers[j], inverse);
+        softmax_of_few(z, width);
         store_across(at(scores, i, 0), LANES, scores.stride, z);
     }
     for (; i < rows; i++) softmax_row(at(scores, i, 0), width);

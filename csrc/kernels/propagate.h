@@ -1,70 +1,5 @@
 /* Rows through a layer: values forward, deltas backward, tangents forward. */
 
-/* Rows of sums, on their way through bias and activation. */
-typedef struct {
-    nnc_matrix sums;
-    const real *biases;
-    real *output, *slopes;
-    size_t rows, columns, stride;
-} activation_strip;
-
-/* Takes `count` rows in step. The last group overlaps the one before. */
-INLINE bool activate_rows(const nnc_activation activation, const int count, activation_strip s) {
-    const bool keeps_zero =
-        activation != NNC_SIGMOID && activation != NNC_SOFTPLUS && activation != NNC_EXP;
-    const size_t height = (size_t)count;
-    vec record = vec_splat(0);
-    for (size_t j = 0; j < s.columns; j += LANES) {
-        const lanes within = lanes_within(s.columns, j);
-        const vec bias = vec_load(s.biases + j);
-        for (size_t next = 0; next < s.rows; next += height) {
-            const size_t row = smaller(next, s.rows - height), place = row * s.stride + j;
-            const real *sums = at(s.sums, row, j);
-            vec z[MOST_IN_STEP], a[MOST_IN_STEP], slope[MOST_IN_STEP], seen = vec_splat(0);
-
-            UNROLL
-            for (int i = 0; i < count; i++) {
-                z[i] = vec_keep(within, vec_add(vec_load(sums + (size_t)i * s.sums.stride), bias));
-
-                seen = witness(seen, z[i]);
-            }
-            record = vec_add(record, seen);
-            activate_in_step(activation, count, z, a, slope);
-            UNROLL
-            for (int i = 0; i < count; i++)
-                vec_store(s.output + place + (size_t)i * s.stride,
-                          keeps_zero ? a[i] : vec_keep(within, a[i]));
-            if (!s.slopes) continue;
-            UNROLL
-            for (int i = 0; i < count; i++)
-                vec_store(s.slopes + place + (size_t)i * s.stride, slope[i]);
-        }
-    }
-    return saw_only_finite(record);
-}
-
-/* As many rows as the registers hold. */
-INLINE bool activate_as(const nnc_activation activation, activation_strip s) {
-    const int count = TILE_SUMS / 6;
-    return count > 1 && s.rows >= (size_t)count ? activate_rows(activation, count, s)
-                                                : activate_rows(activation, 1, s);
-}
-
-static bool activate_strip(nnc_activation activation, const activation_strip *s) {
-    switch (activation) {
-    case NNC_SIGMOID: return activate_as(NNC_SIGMOID, *s);
-    case NNC_TANH: return activate_as(NNC_TANH, *s);
-    case NNC_RELU: return activate_as(NNC_RELU, *s);
-    case NNC_LEAKY_RELU: return activate_as(NNC_LEAKY_RELU, *s);
-    case NNC_ELU: return activate_as(NNC_ELU, *s);
-    case NNC_GELU: return activate_as(NNC_GELU, *s);
-    case NNC_SILU: return activate_as(NNC_SILU, *s);
-    case NNC_SOFTPLUS: return activate_as(NNC_SOFTPLUS, *s);
-    case NNC_EXP: return activate_as(NNC_EXP, *s);
-    default: return activate_as(NNC_LINEAR, *s);
-    }
-}
-
 /* Scaling the slopes as well carries the mask into the backward pass. */
 static void drop_units(const nnc_forward *job, nnc_block block) {
     const uint32_t threshold = (uint32_t)(job->dropout->rate * 4294967296.0);
@@ -75,6 +10,7 @@ static void drop_units(const nnc_forward *job, nnc_block block) {
              *slopes = (real *)job->slopes + i * job->output.stride;
         for (size_t j = block.columns.first; j < end_of(block.columns); j += LANES) {
             real factors[LANES];
+            ROLLED
             for (uint32_t lane = 0; lane < LANES; lane++)
                 factors[lane] = nnc_draw32(key, (uint32_t)j + lane) >= threshold ? boost : 0;
             vec_store(output + j, vec_mul(vec_load(output + j), vec_load(factors)));
@@ -98,7 +34,8 @@ static bool finish_forward(const void *context, const strip *done) {
                                 slopes_at(job, corner),
                                 block.rows.count,
                                 block.columns.count,
-                                job->output.stride};
+                                job->output.stride,
+                                false};
     bool finite = activate_strip(job->activation, &s);
     if (job->dropout) drop_units(job, block);
     return finite;
@@ -151,8 +88,12 @@ INLINE product forward_product(const nnc_forward *job, outlet *relu) {
     p.finish = finish_forward, p.job = job, p.sparse = job->hints.sparse_inputs;
     if (job->hints.distant) p.prepare = prepare_forward;
     if (job->activation != NNC_RELU || job->dropout) return p;
-    *relu = (outlet){job->output.data, job->slopes, job->output.stride, PANEL,
-                     (const real *)job->parameters + job->layer->biases};
+    *relu = (outlet){job->output.data,
+                     job->slopes,
+                     job->output.stride,
+                     PANEL,
+                     (const real *)job->parameters + job->layer->biases,
+                     false};
     p.outlet = relu;
     return p;
 }
@@ -208,7 +149,8 @@ INLINE product propagation_product(const nnc_propagation *job, outlet *times_slo
     p.sparse = job->backward ? job->hints.sparse_deltas : job->hints.sparse_inputs;
     if (job->hints.distant) p.prepare = prepare_propagation;
     if (job->slopes.data && (job->repeat > 1 || job->slopes.stride != job->output.stride)) return p;
-    *times_slopes = (outlet){job->output.data, job->slopes.data, job->output.stride, PANEL, NULL};
+    *times_slopes =
+        (outlet){job->output.data, job->slopes.data, job->output.stride, PANEL, NULL, false};
     p.outlet = times_slopes;
     return p;
 }

@@ -13,6 +13,7 @@ INLINE void permute(const int count, const nnc_shuffle *shuffle, uint64_t *value
     UNROLL
     for (int turn = 0; turn < 4; turn += 2) {
         const uint32_t first_key = shuffle->keys[turn], second_key = shuffle->keys[turn + 1];
+        ROLLED
         for (int i = 0; i < count; i++) {
             high[i] += (uint32_t)((uint64_t)nnc_draw32(first_key, low[i]) * high_count >> 32);
             high[i] -= high[i] >= high_count ? high_count : 0;

@@ -77,6 +77,15 @@ INLINE void add_term(const int vectors, vec *sum, size_t k, const real *a, size_
 /* ---- Term k into lane k % LANES, and the lanes last. No lane is wasted however few the sums. ----
  */
 
+/* The lanes are added in pairs, then pairs of pairs, and so on, in this order: (0 + 2) + (1 + 3)
+ * within each 16 bytes, and then the same among those. */
+INLINE size_t lane_at_turn(size_t turn) {
+    const size_t group = LANES > 1 ? 16 / sizeof(real) : 1, crossed[] = {0, 2, 1, 3};
+    const size_t within = turn % group, among = turn / group;
+    return (LANES == 4 * group ? crossed[among] : among) * group +
+           (group == 4 ? crossed[within] : within);
+}
+
 enum { MOST_DOTS = 12 };
 
 /* sum[i * width + j] = x[i] * y[j], lane by lane, for `x_rows` rows of x and `width` of y. Rows

@@ -8,6 +8,7 @@ typedef struct {
     real *values, *slopes; /* `slopes` may be NULL, or `values` itself */
     size_t stride, panel_stride;
     const real *biases;
+    bool biases_by_row; /* and not by column */
 } outlet;
 
 typedef struct {
@@ -42,8 +43,7 @@ INLINE void store_tile(const int rows, const int vectors, const vec *sum, real *
 }
 
 INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outlet *out,
-                        size_t place, size_t column) {
-    const real *biases = out->biases + column;
+                        size_t place, const bool by_row, const real *biases) {
     real *slopes = out->slopes;
     const size_t stride = out->stride;
     real *values = out->values + place;
@@ -54,13 +54,13 @@ INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outle
         UNROLL
         for (int j = 0; j < vectors; j++) {
             vec *z = &sum[i * vectors + j];
-            *z = vec_add(*z, vec_load(biases + j * LANES));
+            *z = vec_add(*z, by_row ? vec_splat(biases[i]) : vec_load(biases + j * LANES));
             seen = witness(seen, *z);
             vec_store(values + j * LANES, activate(NNC_RELU, *z, &slope));
         }
         record = vec_add(record, seen);
     }
-    if (!slopes) return record;
+    if (by_row || !slopes) return record;
     UNROLL
     for (int i = 0; i < rows * vectors; i++) activate(NNC_RELU, sum[i], &sum[i]);
     store_tile(rows, vectors, sum, slopes + place, stride, PANEL);
@@ -78,7 +78,10 @@ INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands 
     const size_t stride = out->stride,
                  place = (o->row + row) * stride +
                          column_in((panels){NULL, stride, out->panel_stride}, o->column);
-    if (out->biases) return rectify_tile(rows, vectors, sum, out, place, o->column);
+    if (vectors == TILE_VECTORS && out->biases_by_row)
+        return rectify_tile(rows, vectors, sum, out, place, true, out->biases + o->row + row);
+    if (out->biases)
+        return rectify_tile(rows, vectors, sum, out, place, false, out->biases + o->column);
     if (out->slopes) {
         const real *slopes = out->slopes + place;
         UNROLL

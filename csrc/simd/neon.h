@@ -62,10 +62,6 @@ INLINE vec vec_exponent(vec a) {
 INLINE real vec_total(vec a) { return OP(addv)(a); }
 INLINE real vec_largest(vec a) { return OP(maxv)(a); }
 
-INLINE vec vec_totals(const vec v[LANES]) {
-    return BY_TYPE(OP(padd)(OP(padd)(v[0], v[1]), OP(padd)(v[2], v[3])), OP(padd)(v[0], v[1]));
-}
-
 /* Interleaving the two halves of the rows, log2(LANES) times, transposes them. */
 INLINE void vec_transpose(vec v[LANES]) {
     UNROLL

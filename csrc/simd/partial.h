@@ -1,4 +1,4 @@
-/* Partial loads and stores for instruction sets with no masked ones, and at most four lanes. */
+/* What instruction sets with at most four lanes, and no masked loads or stores, share. */
 
 INLINE vec vec_load_first(const real *p, size_t n) {
     if (n == LANES) return vec_load(p);
@@ -20,4 +20,17 @@ INLINE void vec_store_first(real *p, size_t n, vec a) {
 INLINE lanes first_lanes(size_t n) {
     static const real index[4] = {0, 1, 2, 3};
     return vec_less(vec_load(index), vec_splat((real)(int)n));
+}
+
+INLINE vec vec_totals(const vec v[LANES]) {
+    vec across[LANES];
+    UNROLL
+    for (int i = 0; i < LANES; i++) across[i] = v[i];
+    vec_transpose(across);
+    UNROLL
+    for (int half = LANES / 2; half > 0; half /= 2) {
+        UNROLL
+        for (int i = 0; i < half; i++) across[i] = vec_add(across[i], across[i + half]);
+    }
+    return across[0];
 }

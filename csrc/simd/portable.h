@@ -117,14 +117,4 @@ INLINE void vec_transpose(vec v[LANES]) {
     }
 }
 
-INLINE vec vec_totals(const vec v[LANES]) {
-    vec across[LANES];
-    UNROLL
-    for (int i = 0; i < LANES; i++) across[i] = v[i];
-    vec_transpose(across);
-    UNROLL
-    for (int i = 1; i < LANES; i++) across[0] += across[i];
-    return across[0];
-}
-
 #include "partial.h"

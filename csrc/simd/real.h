@@ -13,7 +13,7 @@
  *   vec_exponent                   floor(log2(x)) of a positive normal number
  *   vec_shift_to_exponent          moves the lowest bits into the exponent, over a zero mantissa
  *   vec_total, vec_largest         across the lanes, in a fixed order
- *   vec_totals                     the totals of LANES vectors, as one vector
+ *   vec_totals                     the totals of LANES vectors, as one vector; see lane_at_turn
  *   vec_transpose                  of LANES vectors, in place
  *   vec_twice_sqrt                 2 sqrt(x), within 2 ulp or the root of the smallest normal
  *
@@ -51,14 +51,17 @@ typedef int32_t real_bits;
 #define INLINE static inline __attribute__((always_inline, unused))
 #define APART static __attribute__((noinline))
 #define UNROLL _Pragma("unroll")
+#define ROLLED
 #elif defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline, unused))
 #define APART static __attribute__((noinline))
 #define UNROLL _Pragma("GCC unroll 32")
+#define ROLLED _Pragma("GCC unroll 1") /* a loop that is left for the vectoriser */
 #else
 #define INLINE static __forceinline
 #define APART static __declspec(noinline)
 #define UNROLL
+#define ROLLED
 #endif
 
 #endif

@@ -1,0 +1,84 @@
+/* Sums through bias and activation. */
+
+typedef struct {
+    nnc_matrix sums;
+    const real *biases;
+    real *output, *slopes;
+    size_t rows, columns, stride;
+    bool across; /* rows are units, one tile wide, and the sums are activated in place */
+} activation_strip;
+
+/* Takes `count` rows in step. The last group overlaps the one before. */
+INLINE bool activate_rows(const nnc_activation activation, const int count, activation_strip s) {
+    const bool keeps_zero =
+        activation != NNC_SIGMOID && activation != NNC_SOFTPLUS && activation != NNC_EXP;
+    const size_t height = (size_t)count;
+    vec record = vec_splat(0);
+    for (size_t j = 0; j < s.columns; j += LANES) {
+        const lanes within = lanes_within(s.columns, j);
+        const vec bias = vec_load(s.biases + j);
+        for (size_t next = 0; next < s.rows; next += height) {
+            const size_t row = smaller(next, s.rows - height), place = row * s.stride + j;
+            const real *sums = at(s.sums, row, j);
+            vec z[MOST_IN_STEP], a[MOST_IN_STEP], slope[MOST_IN_STEP], seen = vec_splat(0);
+
+            UNROLL
+            for (int i = 0; i < count; i++) {
+                z[i] = vec_keep(within, vec_add(vec_load(sums + (size_t)i * s.sums.stride), bias));
+
+                seen = witness(seen, z[i]);
+            }
+            record = vec_add(record, seen);
+            activate_in_step(activation, count, z, a, slope);
+            UNROLL
+            for (int i = 0; i < count; i++)
+                vec_store(s.output + place + (size_t)i * s.stride,
+                          keeps_zero ? a[i] : vec_keep(within, a[i]));
+            if (!s.slopes) continue;
+            UNROLL
+            for (int i = 0; i < count; i++)
+                vec_store(s.slopes + place + (size_t)i * s.stride, slope[i]);
+        }
+    }
+    return saw_only_finite(record);
+}
+
+INLINE bool activate_across(const nnc_activation activation, activation_strip s) {
+    vec record = vec_splat(0);
+    real *values = s.output;
+    for (size_t unit = 0; unit < s.rows; unit++, values += TILE_VECTORS * LANES) {
+        const vec bias = vec_splat(s.biases[unit]);
+        vec z[TILE_VECTORS], a[TILE_VECTORS], slope[TILE_VECTORS], seen = vec_splat(0);
+        UNROLL
+        for (int i = 0; i < TILE_VECTORS; i++)
+            seen = witness(seen, z[i] = vec_add(vec_load(values + i * LANES), bias));
+        record = vec_add(record, seen);
+        activate_in_step(activation, TILE_VECTORS, z, a, slope);
+        UNROLL
+        for (int i = 0; i < TILE_VECTORS; i++) vec_store(values + i * LANES, a[i]);
+    }
+    return saw_only_finite(record);
+}
+
+/* As many rows as the registers hold. */
+INLINE bool activate_as(const nnc_activation activation, activation_strip s) {
+    const int count = TILE_SUMS / 6;
+    if (s.across) return activate_across(activation, s);
+    return count > 1 && s.rows >= (size_t)count ? activate_rows(activation, count, s)
+                                                : activate_rows(activation, 1, s);
+}
+
+static bool activate_strip(nnc_activation activation, const activation_strip *s) {
+    switch (activation) {
+    case NNC_SIGMOID: return activate_as(NNC_SIGMOID, *s);
+    case NNC_TANH: return activate_as(NNC_TANH, *s);
+    case NNC_RELU: return activate_as(NNC_RELU, *s);
+    case NNC_LEAKY_RELU: return activate_as(NNC_LEAKY_RELU, *s);
+    case NNC_ELU: return activate_as(NNC_ELU, *s);
+    case NNC_GELU: return activate_as(NNC_GELU, *s);
+    case NNC_SILU: return activate_as(NNC_SILU, *s);
+    case NNC_SOFTPLUS: return activate_as(NNC_SOFTPLUS, *s);
+    case NNC_EXP: return activate_as(NNC_EXP, *s);
+    default: return activate_as(NNC_LINEAR, *s);
+    }
+}
