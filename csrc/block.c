@@ -10,7 +10,7 @@ typedef struct block {
     const nnc_batch *batch;
     nnc_sweep sweep;
     nnc_range positions;
-    bool borrowed, weighted;
+    bool borrowed, weighted, wishes;
     size_t lowest_delta;
     const nnc_update *update;
     bool (*action)(const struct block *k, nnc_range rows, size_t thread);
@@ -30,7 +30,7 @@ nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows,
 }
 
 /* The examples that some rows of the block stand for. */
-static nnc_selection select_rows(const block *k, size_t thread, nnc_range rows) {
+static inline nnc_selection select_rows(const block *k, size_t thread, nnc_range rows) {
     return nnc_select(&k->team->orders[thread], k->layout->kernels, k->batch->examples,
                       k->batch->shuffle, (nnc_range){k->positions.first + rows.first, rows.count});
 }
@@ -38,7 +38,7 @@ static nnc_selection select_rows(const block *k, size_t thread, nnc_range rows) 
 /* A crew of one thread, whose products fetch the rows that it wishes for. */
 static nnc_crew member_for(const block *k, size_t thread) {
     nnc_crew member = nnc_member(&k->team->crew, thread);
-    member.first.wishes = &k->team->orders[thread].wishes;
+    if (k->wishes) member.first.wishes = &k->team->orders[thread].wishes;
     return member;
 }
 
@@ -102,7 +102,7 @@ static bool there_and_back(const block *k, nnc_range rows, size_t thread) {
     if (!load_inputs(k, &k->sweep, selection, rows.first)) return false;
     load_targets(k, selection, rows.first);
     const size_t next = k->positions.first + (k->team->lead ? k->team->lead : k->positions.count);
-    if (k->update)
+    if (k->wishes)
         nnc_wish_for(&k->team->orders[thread], k->layout->kernels, k->batch->examples,
                      k->batch->shuffle, (nnc_range){next + rows.first, rows.count});
     if (!nnc_forward_sweep(&k->sweep, (nnc_range){0, k->layout->layer_count}, rows, &member))
@@ -157,11 +157,13 @@ static bool begin_with_own_rows(void *context, size_t index, size_t thread) {
     const nnc_crew member = nnc_member(&k->team->crew, thread);
     const nnc_block whole = {{0, k->positions.count}, {0, k->layout->layers[0].outputs}};
     nnc_sweep sweep = k->sweep;
-    sweep.workspace = &desk->workspace;
+    sweep.workspace = &desk->workspace, sweep.pass.input = desk->workspace.input;
     if (!load_inputs(k, &sweep, select_rows(k, thread, whole.rows), 0)) return false;
     const nnc_block part =
         nnc_block_share_of(k->layout->kernels, whole, k->team->crew.threads, index);
-    return !part.rows.count || !part.columns.count || nnc_forward_block(&sweep, 0, part, &member);
+    return !part.rows.count || !part.columns.count ||
+           k->layout->kernels->forward(&sweep.pass, (nnc_range){0, 1}, part.rows, &part.columns,
+                                       &member.first);
 }
 
 static bool find_deltas(block *k) {
@@ -180,6 +182,23 @@ static bool find_deltas(block *k) {
     return true;
 }
 
+/* A thread's part of each layer. */
+static bool sum_share_of_layers(const block *k, const nnc_workspace *workspace, size_t index,
+                                const nnc_scratch *scratch) {
+    const nnc_layout *layout = k->layout;
+    nnc_pass pass = k->sweep.pass;
+    pass.input = workspace->input;
+    bool finite = true;
+    for (size_t l = layout->layer_count; l-- > 0;) {
+        const nnc_block part = nnc_block_share_of(
+            layout->kernels, nnc_weights_of(&layout->layers[l]), k->team->crew.threads, index);
+        if (part.rows.count && part.columns.count)
+            finite &= layout->kernels->gradient(&pass, (nnc_range){l, 1}, k->positions.count, &part,
+                                                k->update, scratch);
+    }
+    return finite;
+}
+
 static bool sum_gradient(void *context, size_t index, size_t thread) {
     const block *k = context;
     const nnc_team *team = k->team;
@@ -188,23 +207,11 @@ static bool sum_gradient(void *context, size_t index, size_t thread) {
         team->sharing == NNC_BY_COLUMNS_WITH_OWN_ROWS && layers_by_columns(layout);
     const nnc_workspace *workspace = &team->desks[own_rows ? index : 0].workspace;
     const nnc_crew member = member_for(k, thread);
-    bool finite = true;
-    for (size_t l = layout->layer_count; l-- > 0;) {
-        const nnc_layer *layer = &layout->layers[l];
-        nnc_gradient job = {layer,
-                            nnc_activations(workspace, l),
-                            nnc_deltas(workspace, l + 1),
-                            k->positions.count,
-                            k->update,
-                            nnc_hints_for(&k->sweep, l)};
-        const bool others_read = k->sweep.shared && (l > 0 || team->sharing == NNC_BY_ROWS);
-        job.hints.distant = others_read || 3 * layout->parameter_bytes > NNC_NEAR_BYTES;
-        nnc_block part = nnc_weights_of(layer);
-        if (team->crew.threads > 1)
-            part = nnc_block_share_of(layout->kernels, part, team->crew.threads, index);
-        if (!part.rows.count || !part.columns.count) continue;
-        finite &= layout->kernels->gradient(&job, &part, &member.first);
-    }
+    bool finite =
+        team->crew.threads > 1
+            ? sum_share_of_layers(k, workspace, index, &member.first)
+            : layout->kernels->gradient(&k->sweep.pass, (nnc_range){0, layout->layer_count},
+                                        k->positions.count, NULL, k->update, &member.first);
     if (!layout->stage.learned_count) return finite;
     const nnc_gradient job = {.input = workspace->columns,
                               .deltas = nnc_deltas(workspace, 0),
@@ -212,7 +219,7 @@ static bool sum_gradient(void *context, size_t index, size_t thread) {
                               .update = k->update};
     const nnc_range columns =
         nnc_share_of((nnc_range){0, layout->stage.columns}, 1, team->crew.threads, index);
-    finite &= layout->kernels->stage_gradient(&layout->stage, k->sweep.parameters, &job, columns);
+    finite &= layout->kernels->stage_gradient(&layout->stage, k->batch->parameters, &job, columns);
     return finite;
 }
 
@@ -233,28 +240,40 @@ static bool write_row_results(block *k) {
     return !k->weighted || find_deltas(k);
 }
 
+/* How many of the first layers' weights are likely to be in the cache of the thread that updates
+ * them. */
+static size_t near_weights(const nnc_layout *layout, const nnc_team *team) {
+    if (3 * layout->parameter_bytes > NNC_NEAR_BYTES) return 0;
+    /* Other threads read the rest. */
+    return team->crew.threads == 1 ? layout->layer_count : team->sharing != NNC_BY_ROWS;
+}
+
 bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range positions,
                    const nnc_update *update, double *loss) {
     nnc_workspace *workspace = &team->desks->workspace;
     const nnc_layout *layout = workspace->layout;
+    const bool borrowed = !update && !batch->examples->indices &&
+                          nnc_borrow_rows(workspace, &batch->examples->source, positions.first);
+    const nnc_dropout dropout = {batch->dropout.key, positions.first - batch->positions.first,
+                                 batch->dropout.rate};
     block k = {
         .team = team,
         .layout = layout,
         .batch = batch,
-        .sweep = {.workspace = workspace,
-                  .parameters = batch->parameters,
-                  .scores = nnc_loss_takes_scores(batch->objective->loss),
-                  .few_rows = batch->few_rows,
-                  .shared = team->crew.threads > 1,
-                  .dropout = batch->dropout},
+        .sweep = nnc_sweep_of(workspace, batch->parameters),
         .positions = positions,
+        .borrowed = borrowed,
+        .wishes = update && nnc_are_distant(batch->examples),
         .weighted = batch->examples->weights.data,
         .lowest_delta = update ? !layout->stage.learned_count : layout->layer_count,
         .update = update,
     };
-    k.sweep.dropout.first_position = positions.first - batch->positions.first;
-    k.borrowed = !update && !batch->examples->indices &&
-                 nnc_borrow_rows(workspace, &batch->examples->source, positions.first);
+    nnc_pass *pass = &k.sweep.pass;
+    pass->activated -= nnc_loss_takes_scores(batch->objective->loss);
+    pass->dropout = dropout.rate > 0 ? &dropout : NULL;
+    pass->few_rows = batch->few_rows;
+    pass->distant |= team->crew.threads > 1;
+    pass->near_weights = near_weights(layout, team);
     if (!(batch->row_results ? write_row_results(&k) : find_deltas(&k))) return false;
     *loss += layout->kernels->total(team->desks->losses, positions.count);
     if (!isfinite(*loss)) return false;

@@ -10,19 +10,14 @@ nnc_order nnc_carve_order(nnc_arena *arena, size_t rows) {
     return order;
 }
 
-nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
-                         const nnc_shuffle *shuffle, nnc_range positions) {
-    if (!shuffle) return (nnc_selection){examples->indices, positions.first, positions.count};
-    if (order->epoch != shuffle->step || positions.first < order->positions.first ||
-        positions.first + positions.count > order->positions.first + order->positions.count) {
-        size_t count =
-            nnc_min(nnc_max(positions.count, LEAST_POSITIONS), examples->count - positions.first);
-        order->positions = (nnc_range){positions.first, count}, order->epoch = shuffle->step;
-        kernels->shuffled(shuffle, order->positions, order->rows);
-        for (size_t i = 0; examples->indices && i < count; i++)
-            order->rows[i] = examples->indices[order->rows[i]];
-    }
-    return (nnc_selection){order->rows, positions.first - order->positions.first, positions.count};
+void nnc_work_out(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
+                  const nnc_shuffle *shuffle, nnc_range positions) {
+    const size_t count =
+        nnc_min(nnc_max(positions.count, LEAST_POSITIONS), examples->count - positions.first);
+    order->positions = (nnc_range){positions.first, count}, order->epoch = shuffle->step;
+    kernels->shuffled(shuffle, order->positions, order->rows);
+    for (size_t i = 0; examples->indices && i < count; i++)
+        order->rows[i] = examples->indices[order->rows[i]];
 }
 
 /* The bytes of a row, if they lie together; else 0. */
@@ -54,9 +49,7 @@ void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_exampl
     nnc_wish_list *list = &order->wishes;
     const size_t terms = list->terms;
     list->next = list->end = list->terms = 0;
-    if ((uint64_t)examples->count * run_of(&examples->source.rows) < NNC_NEAR_BYTES ||
-        positions.first + positions.count > examples->count)
-        return;
+    if (positions.first + positions.count > examples->count) return;
     const nnc_selection selection = nnc_select(order, kernels, examples, shuffle, positions);
     size_t length = list_lines(list->lines, 0, &examples->source.rows, selection);
     if (shuffle) {

@@ -31,12 +31,30 @@ typedef struct {
 /* For up to `rows` positions at a time. */
 nnc_order nnc_carve_order(nnc_arena *arena, size_t rows);
 
+/* Fills the order with the rows at these positions, or a few more. */
+void nnc_work_out(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
+                  const nnc_shuffle *shuffle, nnc_range positions);
+
 /* The examples at some positions of an epoch, which `shuffle` permutes unless it is NULL. The
  * answer holds until the order's next use. */
-nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
-                         const nnc_shuffle *shuffle, nnc_range positions);
+static inline nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kernels,
+                                       const nnc_examples *examples, const nnc_shuffle *shuffle,
+                                       nnc_range positions) {
+    if (!shuffle) return (nnc_selection){examples->indices, positions.first, positions.count};
+    if (order->epoch != shuffle->step || positions.first < order->positions.first ||
+        positions.first + positions.count > order->positions.first + order->positions.count)
+        nnc_work_out(order, kernels, examples, shuffle, positions);
+    return (nnc_selection){order->rows, positions.first - order->positions.first, positions.count};
+}
 
-/* Wishes for the rows at some positions, if they exist and are likely to be in main memory. */
+/* Whether their rows are likely to be in main memory. */
+static inline bool nnc_are_distant(const nnc_examples *examples) {
+    const nnc_rows *rows = &examples->source.rows;
+    return (uint64_t)examples->count * rows->columns * nnc_element_size(rows->element) >=
+           NNC_NEAR_BYTES;
+}
+
+/* Wishes for the rows at some positions, if they exist. */
 void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
                   const nnc_shuffle *shuffle, nnc_range positions);
 

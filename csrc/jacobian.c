@@ -49,7 +49,7 @@ nnc_matrix nnc_push_seeds(const nnc_sweep *sweep, const nnc_tangents *tangents, 
         const nnc_layer *layer = &layout->layers[reverse ? reached : reached - 1];
         nnc_propagation job = {
             .layer = layer,
-            .parameters = sweep->parameters,
+            .parameters = sweep->pass.parameters,
             .backward = reverse,
             /* One row is the usual case, and so few seeds would not repay transposing the weights.
              */

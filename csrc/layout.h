@@ -59,12 +59,6 @@ static inline void *nnc_element_at(const nnc_layout *layout, const void *data, s
     return (char *)data + index * layout->kernels->element_size;
 }
 
-/* The whole of a layer's stored weights. */
-static inline nnc_block nnc_weights_of(const nnc_layer *layer) {
-    nnc_range inputs = {0, layer->inputs}, outputs = {0, layer->outputs};
-    return layer->narrow ? (nnc_block){outputs, inputs} : (nnc_block){inputs, outputs};
-}
-
 /* Whole vectors that do not decay. */
 static inline nnc_piece nnc_stretch(const nnc_layout *layout, size_t offset, size_t count) {
     const size_t lanes = layout->kernels->lanes;

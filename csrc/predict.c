@@ -165,7 +165,7 @@ static bool trace(const nnc_query *query, const station *s, const nnc_sweep *swe
     const nnc_layout *layout = query->predictor->layout;
     const nnc_range rows = {0, tile.count};
     nnc_sweep raw = *sweep;
-    raw.all_scores = true;
+    raw.pass.activated = 0;
     bool finite = true;
     for (size_t l = 0; l < layout->layer_count && finite; l++) {
         if (query->scores[l]) nnc_forward_sweep(&raw, (nnc_range){l, 1}, rows, &s->crew);
@@ -202,7 +202,7 @@ static bool pass_across(const nnc_query *query, const station *s, const nnc_swee
         .layers = layout->layers,
         .layer_count = layout->layer_count,
         .rows = tile.count,
-        .parameters = sweep->parameters,
+        .parameters = sweep->pass.parameters,
         .input = s->workspace.input,
         .output = query->predictor->scale ? nnc_activations(&s->workspace, layout->layer_count)
                                           : nnc_from_row(layout->kernels, outputs, tile.first),
@@ -219,7 +219,7 @@ static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
         !nnc_load_rows(workspace, &query->source, (nnc_selection){NULL, tile.first, tile.count}, 0))
         return false;
     for (size_t member = 0; member < p->members; member++) {
-        nnc_sweep sweep = {.workspace = workspace, .parameters = p->parameters[member]};
+        const nnc_sweep sweep = nnc_sweep_of(workspace, p->parameters[member]);
         nnc_expand(&sweep, (nnc_range){0, tile.count});
         write_layer(workspace, 0, tile, query->inputs);
         if (!(across ? pass_across : pass_along)(query, s, &sweep, tile)) return false;

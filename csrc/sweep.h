@@ -7,38 +7,47 @@
 
 typedef struct {
     const nnc_workspace *workspace;
-    const void *parameters;
-    bool scores;         /* leave the last layer's z, not its activations */
-    bool all_scores;     /* the same for any layer */
-    bool few_rows;       /* see nnc_propagation */
-    bool shared;         /* other threads read what each one writes */
-    nnc_dropout dropout; /* with the key of the step; none if its rate is 0 */
+    nnc_pass pass;
 } nnc_sweep;
 
-static inline nnc_hints nnc_hints_for(const nnc_sweep *sweep, size_t index) {
-    const nnc_workspace *workspace = sweep->workspace;
-    const nnc_layer *layer = &workspace->layout->layers[index];
-    const bool drops = sweep->dropout.rate > 0;
-    return (nnc_hints){
-        .sparse_inputs = index == 0 || drops || layer[-1].activation == NNC_RELU,
-        .sparse_deltas = drops || layer->activation == NNC_RELU,
-        .distant = sweep->shared || workspace->outgrows_caches,
-    };
+/* A plain one, from where the workspace's input now is. */
+static inline nnc_sweep nnc_sweep_of(const nnc_workspace *workspace, const void *parameters) {
+    const nnc_layout *layout = workspace->layout;
+    return (nnc_sweep){workspace,
+                       {.layers = layout->layers,
+                        .layer_count = layout->layer_count,
+                        .parameters = parameters,
+                        .input = workspace->input,
+                        .activations = workspace->activations,
+                        .deltas = workspace->deltas,
+                        .activated = layout->layer_count,
+                        .distant = workspace->outgrows_caches}};
 }
-
-/* In these, a crew of several threads shares each layer. Softmax is left to the caller. */
-
-/* A block of one layer's outputs. False if a z was not finite. */
-bool nnc_forward_block(const nnc_sweep *sweep, size_t index, nnc_block block, const nnc_crew *crew);
 
 /* The input stage, if there is one. */
 void nnc_expand(const nnc_sweep *sweep, nnc_range rows);
 
-bool nnc_forward_sweep(const nnc_sweep *sweep, nnc_range layers, nnc_range rows,
-                       const nnc_crew *crew);
+/* In these, a crew of several threads shares each layer. Softmax is left to the caller. */
+
+bool nnc_share_layers(const nnc_sweep *sweep, bool backward, nnc_range layers, nnc_range rows,
+                      const nnc_crew *crew);
+
+/* False if a z was not finite. */
+static inline bool nnc_forward_sweep(const nnc_sweep *sweep, nnc_range layers, nnc_range rows,
+                                     const nnc_crew *crew) {
+    if (crew->threads > 1) return nnc_share_layers(sweep, false, layers, rows, crew);
+    return sweep->workspace->layout->kernels->forward(&sweep->pass, layers, rows, NULL,
+                                                      &crew->first);
+}
 
 /* From the last layer's deltas to those of layer `lowest`; for 0, the derivatives by the inputs. */
-void nnc_backward_sweep(const nnc_sweep *sweep, size_t lowest, nnc_range rows,
-                        const nnc_crew *crew);
+static inline void nnc_backward_sweep(const nnc_sweep *sweep, size_t lowest, nnc_range rows,
+                                      const nnc_crew *crew) {
+    const nnc_range layers = {lowest, sweep->pass.layer_count - lowest};
+    if (crew->threads > 1)
+        nnc_share_layers(sweep, true, layers, rows, crew);
+    else
+        sweep->workspace->layout->kernels->backward(&sweep->pass, layers, rows, NULL, &crew->first);
+}
 
 #endif

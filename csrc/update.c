@@ -130,7 +130,7 @@ typedef struct {
 
 static bool update_piece(void *context, const nnc_layer *layer, size_t column, nnc_piece piece) {
     const whole_update *u = context;
-    return (void)layer, (void)column, u->layout->kernels->update(u->update, u->gradient, piece);
+    return (void)layer, (void)column, u->layout->kernels->update(u->update, u->gradient, &piece);
 }
 
 static bool update_share(void *context, size_t index, size_t thread) {
@@ -153,10 +153,11 @@ static bool update_share(void *context, size_t index, size_t thread) {
 
 bool nnc_update_all(const nnc_layout *layout, size_t threads, const nnc_update *update,
                     const nnc_partials *gradient) {
-    if (threads == 1 && layout->gapless && !update->decays)
-        return layout->kernels->update(
-            update, gradient,
-            nnc_stretch(layout, 0, layout->parameter_bytes / layout->kernels->element_size));
+    if (threads == 1 && layout->gapless && !update->decays) {
+        const nnc_piece whole =
+            nnc_stretch(layout, 0, layout->parameter_bytes / layout->kernels->element_size);
+        return layout->kernels->update(update, gradient, &whole);
+    }
     return nnc_pool_run(threads, threads, update_share,
                         &(whole_update){layout, threads, update, gradient});
 }

@@ -13,6 +13,7 @@
 #include "propagate.h"
 #include "update.h"
 #include "gradient.h"
+#include "pass.h"
 #include "loss.h"
 #include "across.h"
 #include "shuffle.h"
@@ -32,9 +33,10 @@ const nnc_kernels KERNELS = {
     .expand = expand,
     .contract = contract,
     .stage_gradient = stage_gradient,
-    .forward = forward,
+    .forward = forward_layers,
+    .backward = backward_layers,
     .propagate = propagate,
-    .gradient = gradient,
+    .gradient = gradient_layers,
     .update = update_from_stored,
     .softmax = softmax,
     .through_softmax = through_softmax,

@@ -124,7 +124,7 @@ INLINE bool bias_gradient(const nnc_gradient *job, nnc_range biases) {
     return finite;
 }
 
-static bool gradient(const nnc_gradient *job, const nnc_block *block, const nnc_scratch *scratch) {
+INLINE bool gradient(const nnc_gradient *job, const nnc_block *block, const nnc_scratch *scratch) {
     const nnc_layer *layer = job->layer;
     outlet stored;
     const product p = upright_product(job, &stored);

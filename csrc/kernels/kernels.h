@@ -34,6 +34,12 @@ typedef struct {
     nnc_range rows, columns;
 } nnc_block;
 
+/* The whole of a layer's stored weights. */
+static inline nnc_block nnc_weights_of(const nnc_layer *layer) {
+    nnc_range inputs = {0, layer->inputs}, outputs = {0, layer->outputs};
+    return layer->narrow ? (nnc_block){outputs, inputs} : (nnc_block){inputs, outputs};
+}
+
 /* Parameters that lie evenly spaced: at most a panel's width of a layer's weights, or of its
  * biases. */
 typedef struct {
@@ -70,22 +76,25 @@ typedef struct {
 } nnc_scratch_sizes;
 
 typedef struct {
-    uint64_t key;
+    uint64_t key;          /* of the step */
     size_t first_position; /* in the batch, of the matrices' row 0 */
     double rate;
 } nnc_dropout;
 
-/* output = activation(input W + b), over a block of [rows][outputs]. Softmax is left as z. */
+/* A block of rows on its way through a network, with its values in every layer. */
 typedef struct {
-    const nnc_layer *layer;
+    const nnc_layer *layers;
+    size_t layer_count;
     const void *parameters;
-    nnc_activation activation;
-    nnc_matrix input; /* needs no padding */
-    nnc_matrix output;
-    void *slopes;               /* like output, for the activation's derivative; or NULL */
-    const nnc_dropout *dropout; /* or NULL; needs slopes */
-    nnc_hints hints;
-} nnc_forward;
+    nnc_matrix input;              /* needs no padding */
+    const nnc_matrix *activations; /* [layer], from 1 */
+    const nnc_matrix *deltas;      /* [layer], which get the slopes on the way forward; or NULL */
+    size_t activated;              /* layers from this one on, and softmax, are left as z */
+    const nnc_dropout *dropout;    /* or NULL; needs deltas */
+    bool few_rows;                 /* see nnc_propagation */
+    bool distant;                  /* see nnc_hints */
+    size_t near_weights;           /* the same holds for the weights from this layer on */
+} nnc_pass;
 
 /* Rows through all the layers of a small network. A softmax may have up to a vector of classes. */
 typedef struct {
@@ -205,14 +214,19 @@ typedef struct nnc_kernels {
     const void *(*forward_row)(const nnc_layer *layers, size_t layer_count, const void *parameters,
                                const void *input, void *values, size_t room);
     bool (*forward_across)(const nnc_across *job);
-    bool (*forward)(const nnc_forward *job, const nnc_block *block, const nnc_scratch *scratch);
+    /* These three take whole layers, or the given part of one. */
+    bool (*forward)(const nnc_pass *pass, nnc_range layers, nnc_range rows,
+                    const nnc_range *outputs, const nnc_scratch *scratch);
+    void (*backward)(const nnc_pass *pass, nnc_range layers, nnc_range rows,
+                     const nnc_range *inputs, const nnc_scratch *scratch);
+    /* Biases go with the part that has their unit's first weight, or for a narrow layer with the
+     * first part. */
+    bool (*gradient)(const nnc_pass *pass, nnc_range layers, size_t rows, const nnc_block *weights,
+                     const nnc_update *update, const nnc_scratch *scratch);
     void (*propagate)(const nnc_propagation *job, const nnc_block *block,
                       const nnc_scratch *scratch);
-    /* For a block of the stored weights. Biases go with the block that has their unit's first
-     * weight, or for a narrow layer with the first block. */
-    bool (*gradient)(const nnc_gradient *job, const nnc_block *weights, const nnc_scratch *scratch);
 
-    bool (*update)(const nnc_update *update, const nnc_partials *gradient, nnc_piece piece);
+    bool (*update)(const nnc_update *update, const nnc_partials *gradient, const nnc_piece *piece);
     /* The sum of (x_factor * x + y_factor * y) squared. */
     double (*squared_length)(const void *x, double x_factor, const void *y, double y_factor,
                              nnc_piece piece);

@@ -1,11 +1,24 @@
 /* Rows through a layer: values forward, deltas backward, tangents forward. */
 
+/* output = activation(input W + b) */
+typedef struct {
+    const nnc_layer *layer;
+    const void *parameters;
+    nnc_activation activation;
+    nnc_matrix input, output;
+    void *slopes;               /* like output, for the activation's derivative; or NULL */
+    const nnc_dropout *dropout; /* or NULL */
+    size_t depth;               /* of the layer, which keys its dropout */
+    nnc_hints hints;
+} forward_job;
+
 /* Scaling the slopes as well carries the mask into the backward pass. */
-static void drop_units(const nnc_forward *job, nnc_block block) {
+static void drop_units(const forward_job *job, nnc_block block) {
     const uint32_t threshold = (uint32_t)(job->dropout->rate * 4294967296.0);
     const real boost = (real)(1 / (1 - job->dropout->rate));
+    const uint64_t layer_key = nnc_draw(job->dropout->key, job->depth);
     for (size_t i = block.rows.first; i < end_of(block.rows); i++) {
-        uint32_t key = (uint32_t)nnc_draw(job->dropout->key, job->dropout->first_position + i);
+        uint32_t key = (uint32_t)nnc_draw(layer_key, job->dropout->first_position + i);
         real *output = at(job->output, i, 0),
              *slopes = (real *)job->slopes + i * job->output.stride;
         for (size_t j = block.columns.first; j < end_of(block.columns); j += LANES) {
@@ -19,12 +32,12 @@ static void drop_units(const nnc_forward *job, nnc_block block) {
     }
 }
 
-INLINE real *slopes_at(const nnc_forward *job, size_t place) {
+INLINE real *slopes_at(const forward_job *job, size_t place) {
     return job->slopes ? (real *)job->slopes + place : NULL;
 }
 
 static bool finish_forward(const void *context, const strip *done) {
-    const nnc_forward *job = context;
+    const forward_job *job = context;
     const nnc_block block = done->block;
     const size_t corner = block.rows.first * job->output.stride + block.columns.first;
     const activation_strip s = {done->sums,
@@ -42,7 +55,7 @@ static bool finish_forward(const void *context, const strip *done) {
 }
 
 static void prepare_forward(const void *context, nnc_block block) {
-    const nnc_forward *job = context;
+    const forward_job *job = context;
     const size_t stride = job->output.stride,
                  corner = block.rows.first * stride + block.columns.first;
     claim(at(job->output, 0, corner), block.rows.count, block.columns.count, stride);
@@ -62,7 +75,7 @@ INLINE product through_layer(const nnc_layer *layer, const void *parameters, boo
 }
 
 /* A lone output is packed, so its vectors span rows, and `rows` must begin at the start of one. */
-APART bool forward_lone_output(const nnc_forward *job, nnc_range rows, const nnc_scratch *scratch) {
+APART bool forward_lone_output(const forward_job *job, nnc_range rows, const nnc_scratch *scratch) {
     const nnc_layer *layer = job->layer;
     const real *parameters = job->parameters;
     real *sums = panel_in(scratch), *output = job->output.data, *slopes = job->slopes;
@@ -83,7 +96,7 @@ APART bool forward_lone_output(const nnc_forward *job, nnc_range rows, const nnc
     return saw_only_finite(record);
 }
 
-INLINE product forward_product(const nnc_forward *job, outlet *relu) {
+INLINE product forward_product(const forward_job *job, outlet *relu) {
     product p = through_layer(job->layer, job->parameters, false, job->input);
     p.finish = finish_forward, p.job = job, p.sparse = job->hints.sparse_inputs;
     if (job->hints.distant) p.prepare = prepare_forward;
@@ -98,14 +111,14 @@ INLINE product forward_product(const nnc_forward *job, outlet *relu) {
     return p;
 }
 
-APART bool forward_at_length(const nnc_forward *job, const nnc_block *block,
+APART bool forward_at_length(const forward_job *job, const nnc_block *block,
                              const nnc_scratch *scratch) {
     outlet relu;
     const product p = forward_product(job, &relu);
     return job->layer->narrow ? multiply_dots(&p, *block, scratch) : multiply(&p, *block, scratch);
 }
 
-static bool forward(const nnc_forward *job, const nnc_block *block, const nnc_scratch *scratch) {
+INLINE bool forward(const forward_job *job, const nnc_block *block, const nnc_scratch *scratch) {
     if (LANES > 1 && job->output.stride == 1) return forward_lone_output(job, block->rows, scratch);
     outlet relu;
     const product p = forward_product(job, &relu);
@@ -163,7 +176,7 @@ APART bool propagate_at_length(const nnc_propagation *job, const nnc_block *bloc
     return by_dots ? multiply_dots(&p, *block, scratch) : multiply(&p, *block, scratch);
 }
 
-static void propagate(const nnc_propagation *job, const nnc_block *block,
+INLINE void propagate(const nnc_propagation *job, const nnc_block *block,
                       const nnc_scratch *scratch) {
     outlet times_slopes;
     const product p = propagation_product(job, &times_slopes);

@@ -78,10 +78,10 @@ static bool update(const nnc_update *u, nnc_matrix sums, const nnc_piece *given)
     }
 }
 
-static bool update_from_stored(const nnc_update *u, const nnc_partials *partials, nnc_piece piece) {
+APART bool update_from_several(const nnc_update *u, const nnc_partials *partials, nnc_piece piece) {
     enum { AT_ONCE = 16 };
     const real *sums = (const real *)partials->data + piece.offset;
-    if (partials->count == 1) return update(u, matrix_at(sums, piece.stride), &piece);
+
     const size_t spacing = partials->spacing / sizeof(real), width = padded(piece.columns);
     real added[AT_ONCE * PANEL];
     bool finite = true;
@@ -100,6 +100,13 @@ static bool update_from_stored(const nnc_update *u, const nnc_partials *partials
         finite &= update(u, matrix_at(added, width), &part);
     }
     return finite;
+}
+
+static bool update_from_stored(const nnc_update *u, const nnc_partials *partials,
+                               const nnc_piece *whole) {
+    const real *sums = (const real *)partials->data + whole->offset;
+    return partials->count == 1 ? update(u, matrix_at(sums, whole->stride), whole)
+                                : update_from_several(u, partials, *whole);
 }
 
 static double squared_length(const void *x, double x_factor, const void *y, double y_factor,

@@ -1,0 +1,73 @@
+/* Each layer's part in a pass. A small network takes hardly longer than these loops, so they are
+ * here, where the compiler sees them together with the products. */
+
+INLINE nnc_matrix values_at(const nnc_pass *pass, size_t index) {
+    return index ? pass->activations[index] : pass->input;
+}
+
+INLINE nnc_hints hints_for(const nnc_pass *pass, size_t index) {
+    const nnc_layer *layer = &pass->layers[index];
+    return (nnc_hints){
+        .sparse_inputs = index == 0 || pass->dropout || layer[-1].activation == NNC_RELU,
+        .sparse_deltas = pass->dropout || layer->activation == NNC_RELU,
+        .distant = pass->distant,
+    };
+}
+
+INLINE nnc_block block_of(size_t first_row, size_t rows, size_t columns, const nnc_range *part) {
+    return (nnc_block){{first_row, rows}, {part ? part->first : 0, part ? part->count : columns}};
+}
+
+static bool forward_layers(const nnc_pass *pass, nnc_range layers, nnc_range rows,
+                           const nnc_range *units, const nnc_scratch *scratch) {
+    for (size_t l = layers.first; l < end_of(layers); l++) {
+        const nnc_layer *layer = &pass->layers[l];
+        const forward_job job = {
+            .layer = layer,
+            .parameters = pass->parameters,
+            .activation = l < pass->activated ? layer->activation : NNC_LINEAR,
+            .input = values_at(pass, l),
+            .output = pass->activations[l + 1],
+            .slopes = pass->deltas ? pass->deltas[l + 1].data : NULL,
+            .dropout = l + 1 < pass->layer_count ? pass->dropout : NULL,
+            .depth = l + 1,
+            .hints = hints_for(pass, l),
+        };
+        const nnc_block block = block_of(rows.first, rows.count, layer->outputs, units);
+        if (!forward(&job, &block, scratch)) return false;
+    }
+    return true;
+}
+
+static void backward_layers(const nnc_pass *pass, nnc_range layers, nnc_range rows,
+                            const nnc_range *units, const nnc_scratch *scratch) {
+    for (size_t l = end_of(layers); l-- > layers.first;) {
+        const nnc_propagation job = {
+            .layer = &pass->layers[l],
+            .parameters = pass->parameters,
+            .backward = true,
+            .few_rows = pass->few_rows,
+            .input = pass->deltas[l + 1],
+            .output = pass->deltas[l],
+            .slopes = {l ? pass->deltas[l].data : NULL, pass->deltas[l].stride},
+            .repeat = 1,
+            .hints = hints_for(pass, l),
+        };
+        const nnc_block block = block_of(rows.first, rows.count, job.layer->inputs, units);
+        propagate(&job, &block, scratch);
+    }
+}
+
+static bool gradient_layers(const nnc_pass *pass, nnc_range layers, size_t rows,
+                            const nnc_block *part, const nnc_update *update,
+                            const nnc_scratch *scratch) {
+    bool finite = true;
+    for (size_t l = end_of(layers); l-- > layers.first;) {
+        nnc_gradient job = {&pass->layers[l], values_at(pass, l), pass->deltas[l + 1], rows,
+                            update,           hints_for(pass, l)};
+        job.hints.distant = l >= pass->near_weights;
+        const nnc_block block = part ? *part : nnc_weights_of(job.layer);
+        finite &= gradient(&job, &block, scratch);
+    }
+    return finite;
+}
