@@ -200,11 +200,12 @@ INLINE float sparse_cost(const product *p, nnc_block block) {
         block.columns.count <= LANES)
         return 1;
     const size_t vectors = next_width(vectors_in(block.columns.count));
-    /* In slots of an FMA unit: a term loads one more than it multiplies, or waits for the term
-     * before, and each word of terms pays for its mask, its sums and a mispredicted branch. */
-    const float term = vectors < 4                               ? 4.5f
+    /* In slots of an FMA unit: a term loads one more than it multiplies, and shares the cache's
+     * ports with the rows that stream past, or it waits for the term before, and each word of terms
+     * pays for its mask, its sums and a mispredicted branch. */
+    const float term = vectors < 4                               ? 5
                        : vectors < 8 && !takes_two_rows(vectors) ? 8
-                                                                 : (float)vectors + 1;
+                                                                 : 1.125f * (float)(vectors + 1);
     const float word = 50.0f / (float)smaller(p->depth, 64);
     const float cost = (density_of(p, block.rows) * term + word) / (float)vectors;
     return cost < 1 ? cost : 1;
