@@ -240,14 +240,6 @@ static bool write_row_results(block *k) {
     return !k->weighted || find_deltas(k);
 }
 
-/* How many of the first layers' weights are likely to be in the cache of the thread that updates
- * them. */
-static size_t near_weights(const nnc_layout *layout, const nnc_team *team) {
-    if (3 * layout->parameter_bytes > NNC_NEAR_BYTES) return 0;
-    /* Other threads read the rest. */
-    return team->crew.threads == 1 ? layout->layer_count : team->sharing != NNC_BY_ROWS;
-}
-
 bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range positions,
                    const nnc_update *update, double *loss) {
     nnc_workspace *workspace = &team->desks->workspace;
@@ -272,8 +264,7 @@ bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range posit
     pass->activated -= nnc_loss_takes_scores(batch->objective->loss);
     pass->dropout = dropout.rate > 0 ? &dropout : NULL;
     pass->few_rows = batch->few_rows;
-    pass->distant |= team->crew.threads > 1;
-    pass->near_weights = near_weights(layout, team);
+    pass->shared = team->crew.threads > 1 && team->sharing == NNC_BY_ROWS;
     if (!(batch->row_results ? write_row_results(&k) : find_deltas(&k))) return false;
     *loss += layout->kernels->total(team->desks->losses, positions.count);
     if (!isfinite(*loss)) return false;

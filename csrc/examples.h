@@ -50,8 +50,7 @@ static inline nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kern
 /* Whether their rows are likely to be in main memory. */
 static inline bool nnc_are_distant(const nnc_examples *examples) {
     const nnc_rows *rows = &examples->source.rows;
-    return (uint64_t)examples->count * rows->columns * nnc_element_size(rows->element) >=
-           NNC_NEAR_BYTES;
+    return (uint64_t)examples->count * rows->columns * nnc_element_size(rows->element) >= 8 << 20;
 }
 
 /* Wishes for the rows at some positions, if they exist. */

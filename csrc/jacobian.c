@@ -57,7 +57,7 @@ nnc_matrix nnc_push_seeds(const nnc_sweep *sweep, const nnc_tangents *tangents, 
             .input = values,
             .output = buffer_for(layout, tangents, reached),
             .repeat = seeds.count,
-            .hints = {true, true, false},
+            .sparse = true,
         };
         if (reached > 0) job.slopes = nnc_deltas(workspace, reached);
         nnc_block block = {{0, count}, {0, reverse ? layer->inputs : layer->outputs}};

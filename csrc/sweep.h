@@ -20,8 +20,7 @@ static inline nnc_sweep nnc_sweep_of(const nnc_workspace *workspace, const void 
                         .input = workspace->input,
                         .activations = workspace->activations,
                         .deltas = workspace->deltas,
-                        .activated = layout->layer_count,
-                        .distant = workspace->outgrows_caches}};
+                        .activated = layout->layer_count}};
 }
 
 /* The input stage, if there is one. */

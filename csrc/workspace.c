@@ -26,11 +26,11 @@ static const nnc_matrix *carve_slots(nnc_arena *arena, const nnc_layout *layout,
 
 nnc_workspace nnc_carve_workspace(nnc_arena *arena, const nnc_layout *layout, size_t capacity,
                                   nnc_needs needs) {
-    const size_t columns = layout->stage.columns, start = arena->used;
+    const size_t columns = layout->stage.columns;
     nnc_workspace workspace = {.layout = layout, .capacity = capacity};
     workspace.activations = carve_slots(arena, layout, capacity);
     if (needs.deltas) workspace.deltas = carve_slots(arena, layout, capacity);
-    workspace.outgrows_caches = arena->used - start > NNC_NEAR_BYTES;
+
     if (workspace.activations) workspace.input = workspace.activations[0];
     workspace.columns = workspace.input;
     if (layout->stage.inputs)

@@ -4,9 +4,6 @@
 
 #include "layout.h"
 
-/* Less memory than this is found in the caches soon enough without asking ahead. */
-enum { NNC_NEAR_BYTES = 8 << 20 };
-
 /* Raw rows, and what brings them to the network's scale. */
 typedef struct {
     nnc_rows rows;
@@ -16,7 +13,7 @@ typedef struct {
 typedef struct {
     const nnc_layout *layout;
     size_t capacity;
-    bool outgrows_caches;
+
     const nnc_matrix *activations; /* [layer] */
     /* The forward pass leaves each activation's slope here, and the backward pass multiplies that
      * into the delta. NULL where only values are wanted. */

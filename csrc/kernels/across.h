@@ -82,7 +82,11 @@ INLINE bool layer_across(const nnc_layer *layer, const real *parameters, const r
                          real *output) {
     const panels weights = weights_of(layer, parameters);
     const real *biases = parameters + layer->biases;
-    const outlet relu = {output, NULL, ACROSS, PANEL, biases, true};
+    const outlet relu = {.values = output,
+                         .stride = ACROSS,
+                         .panel_stride = PANEL,
+                         .biases = biases,
+                         .biases_by_row = true};
     if (layer->narrow)
         narrow_across(layer, weights, input, output);
     else if (layer->activation == NNC_RELU)

@@ -25,14 +25,10 @@ static bool finish_gradient(const void *context, const strip *done) {
 
 static void prepare_gradient(const void *context, nnc_block block) {
     const nnc_gradient *job = context;
-    const nnc_update *u = job->update;
+
     for (size_t j = block.columns.first; j < end_of(block.columns);) {
         const nnc_piece p = piece_of(job->layer, block, j);
-        claim((real *)u->to + p.offset, p.rows, p.columns, p.stride);
-        if (u->action >= NNC_MOMENTUM)
-            claim((real *)u->first + p.offset, p.rows, p.columns, p.stride);
-        if (u->action == NNC_ADAPT)
-            claim((real *)u->second + p.offset, p.rows, p.columns, p.stride);
+        claim((real *)job->update->to + p.offset, p.rows, p.columns, p.stride);
         j += p.columns;
     }
 }
@@ -46,10 +42,10 @@ INLINE product outer_product(const nnc_gradient *job, bool broadcasts_deltas) {
         .a_row = 1,
         .a_step = broadcast.stride,
         .b = {loaded.data, loaded.stride, PANEL},
-        .sparse = broadcasts_deltas ? job->hints.sparse_deltas : job->hints.sparse_inputs,
+        .sparse = broadcasts_deltas ? job->sparse_deltas : job->sparse_inputs,
         .flipped = broadcasts_deltas != job->layer->narrow,
         .finish = finish_gradient,
-        .prepare = job->hints.distant ? prepare_gradient : NULL,
+        .prepare = job->shared ? prepare_gradient : NULL,
         .job = job,
     };
 }
@@ -59,12 +55,9 @@ INLINE product upright_product(const nnc_gradient *job, outlet *stored) {
     const nnc_layer *layer = job->layer;
     product p = outer_product(job, layer->narrow);
     if (job->update->action != NNC_STORE) return p;
-    *stored = (outlet){(real *)job->update->to + layer->weights,
-                       NULL,
-                       layer->stride,
-                       layer->panel_stride,
-                       NULL,
-                       false};
+    *stored = (outlet){.values = (real *)job->update->to + layer->weights,
+                       .stride = layer->stride,
+                       .panel_stride = layer->panel_stride};
     p.outlet = stored;
     return p;
 }
@@ -76,7 +69,7 @@ APART bool weight_gradient(const nnc_gradient *job, const nnc_block *block,
     outlet stored;
     const product p = upright_product(job, &stored);
     const float cost = job->layer->narrow ? 1 : sparse_cost(&p, *block);
-    if (!job->layer->narrow && job->hints.sparse_deltas) {
+    if (!job->layer->narrow && job->sparse_deltas) {
         const product other = outer_product(job, true);
         const nnc_block other_block = {block->columns, block->rows};
         /* The flip costs about as much as ten more terms. */

@@ -47,12 +47,6 @@ typedef struct {
     bool biases;
 } nnc_piece;
 
-/* What the kernels cannot see for themselves. These change only the time that a product takes. */
-typedef struct {
-    bool sparse_inputs, sparse_deltas; /* they may hold many zeros */
-    bool distant; /* what it writes is likely to be outside this core's caches */
-} nnc_hints;
-
 /* Cache lines that a thread will soon read. Dense tiles ask for them between their terms, at an
  * even pace: the memory system drops requests, or stalls, if they come much faster. Places in the
  * list count in parts of a line. */
@@ -92,8 +86,7 @@ typedef struct {
     size_t activated;              /* layers from this one on, and softmax, are left as z */
     const nnc_dropout *dropout;    /* or NULL; needs deltas */
     bool few_rows;                 /* see nnc_propagation */
-    bool distant;                  /* see nnc_hints */
-    size_t near_weights;           /* the same holds for the weights from this layer on */
+    bool shared;                   /* other threads read the weights that each one updates */
 } nnc_pass;
 
 /* Rows through all the layers of a small network. A softmax may have up to a vector of classes. */
@@ -117,7 +110,7 @@ typedef struct {
     nnc_matrix input, output;
     nnc_matrix slopes; /* may be the output itself; or NULL data, for slopes of 1 */
     size_t repeat;     /* how many consecutive rows share a row of slopes */
-    nnc_hints hints;
+    bool sparse;       /* the input may hold many zeros */
 } nnc_propagation;
 
 /* What to do with a gradient's sums s. With w from `from`, g = scale * s + l2 * w. */
@@ -168,7 +161,8 @@ typedef struct {
     nnc_matrix input, deltas;
     size_t rows;
     const nnc_update *update;
-    nnc_hints hints;
+    bool sparse_inputs, sparse_deltas; /* they may hold many zeros */
+    bool shared;                       /* see nnc_pass */
 } nnc_gradient;
 
 /* Each row's loss, and its derivative by z. All the matrices have one stride. */

@@ -5,13 +5,9 @@ INLINE nnc_matrix values_at(const nnc_pass *pass, size_t index) {
     return index ? pass->activations[index] : pass->input;
 }
 
-INLINE nnc_hints hints_for(const nnc_pass *pass, size_t index) {
-    const nnc_layer *layer = &pass->layers[index];
-    return (nnc_hints){
-        .sparse_inputs = index == 0 || pass->dropout || layer[-1].activation == NNC_RELU,
-        .sparse_deltas = pass->dropout || layer->activation == NNC_RELU,
-        .distant = pass->distant,
-    };
+/* Whether the values at a depth, and their deltas, may hold many zeros. */
+INLINE bool may_be_sparse(const nnc_pass *pass, size_t depth) {
+    return depth == 0 || pass->dropout || pass->layers[depth - 1].activation == NNC_RELU;
 }
 
 INLINE nnc_block block_of(size_t first_row, size_t rows, size_t columns, const nnc_range *part) {
@@ -31,7 +27,7 @@ static bool forward_layers(const nnc_pass *pass, nnc_range layers, nnc_range row
             .slopes = pass->deltas ? pass->deltas[l + 1].data : NULL,
             .dropout = l + 1 < pass->layer_count ? pass->dropout : NULL,
             .depth = l + 1,
-            .hints = hints_for(pass, l),
+            .sparse = may_be_sparse(pass, l),
         };
         const nnc_block block = block_of(rows.first, rows.count, layer->outputs, units);
         if (!forward(&job, &block, scratch)) return false;
@@ -51,7 +47,7 @@ static void backward_layers(const nnc_pass *pass, nnc_range layers, nnc_range ro
             .output = pass->deltas[l],
             .slopes = {l ? pass->deltas[l].data : NULL, pass->deltas[l].stride},
             .repeat = 1,
-            .hints = hints_for(pass, l),
+            .sparse = may_be_sparse(pass, l + 1),
         };
         const nnc_block block = block_of(rows.first, rows.count, job.layer->inputs, units);
         propagate(&job, &block, scratch);
@@ -63,9 +59,9 @@ static bool gradient_layers(const nnc_pass *pass, nnc_range layers, size_t rows,
                             const nnc_scratch *scratch) {
     bool finite = true;
     for (size_t l = end_of(layers); l-- > layers.first;) {
-        nnc_gradient job = {&pass->layers[l], values_at(pass, l), pass->deltas[l + 1], rows,
-                            update,           hints_for(pass, l)};
-        job.hints.distant = l >= pass->near_weights;
+        const nnc_gradient job = {
+            &pass->layers[l], values_at(pass, l),     pass->deltas[l + 1],        rows,
+            update,           may_be_sparse(pass, l), may_be_sparse(pass, l + 1), pass->shared};
         const nnc_block block = part ? *part : nnc_weights_of(job.layer);
         finite &= gradient(&job, &block, scratch);
     }

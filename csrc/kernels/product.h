@@ -23,7 +23,7 @@ typedef struct {
     bool sparse;       /* A may have many zeros */
     bool flipped;      /* `finish` and `prepare` get blocks of the transpose of C */
     bool (*finish)(const void *job, const strip *done);
-    /* Asks for the memory that `finish` will write, if that is likely to be far away; or NULL. */
+    /* Asks for the memory that `finish` will write, if other cores have copies of it; or NULL. */
     void (*prepare)(const void *job, nnc_block block);
     const void *job;
     const outlet *outlet; /* what dense and sparse tiles do in place of `finish`; or NULL */

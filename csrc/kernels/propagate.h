@@ -9,7 +9,7 @@ typedef struct {
     void *slopes;               /* like output, for the activation's derivative; or NULL */
     const nnc_dropout *dropout; /* or NULL */
     size_t depth;               /* of the layer, which keys its dropout */
-    nnc_hints hints;
+    bool sparse;                /* the input may hold many zeros */
 } forward_job;
 
 /* Scaling the slopes as well carries the mask into the backward pass. */
@@ -54,14 +54,6 @@ static bool finish_forward(const void *context, const strip *done) {
     return finite;
 }
 
-static void prepare_forward(const void *context, nnc_block block) {
-    const forward_job *job = context;
-    const size_t stride = job->output.stride,
-                 corner = block.rows.first * stride + block.columns.first;
-    claim(at(job->output, 0, corner), block.rows.count, block.columns.count, stride);
-    if (job->slopes) claim(slopes_at(job, corner), block.rows.count, block.columns.count, stride);
-}
-
 INLINE product through_layer(const nnc_layer *layer, const void *parameters, bool backward,
                              nnc_matrix input) {
     return (product){
@@ -96,32 +88,33 @@ APART bool forward_lone_output(const forward_job *job, nnc_range rows, const nnc
     return saw_only_finite(record);
 }
 
-INLINE product forward_product(const forward_job *job, outlet *relu) {
+INLINE product forward_product(const forward_job *job, outlet *floored) {
     product p = through_layer(job->layer, job->parameters, false, job->input);
-    p.finish = finish_forward, p.job = job, p.sparse = job->hints.sparse_inputs;
-    if (job->hints.distant) p.prepare = prepare_forward;
-    if (job->activation != NNC_RELU || job->dropout) return p;
-    *relu = (outlet){job->output.data,
-                     job->slopes,
-                     job->output.stride,
-                     PANEL,
-                     (const real *)job->parameters + job->layer->biases,
-                     false};
-    p.outlet = relu;
+    p.finish = finish_forward, p.job = job, p.sparse = job->sparse;
+
+    const bool is_linear = job->activation == NNC_LINEAR || job->activation == NNC_SOFTMAX;
+    if (!(is_linear || job->activation == NNC_RELU) || job->dropout) return p;
+    *floored = (outlet){.values = job->output.data,
+                        .slopes = job->slopes,
+                        .stride = job->output.stride,
+                        .panel_stride = PANEL,
+                        .biases = (const real *)job->parameters + job->layer->biases,
+                        .least = is_linear ? -INFINITY : 0};
+    p.outlet = floored;
     return p;
 }
 
 APART bool forward_at_length(const forward_job *job, const nnc_block *block,
                              const nnc_scratch *scratch) {
-    outlet relu;
-    const product p = forward_product(job, &relu);
+    outlet floored;
+    const product p = forward_product(job, &floored);
     return job->layer->narrow ? multiply_dots(&p, *block, scratch) : multiply(&p, *block, scratch);
 }
 
 INLINE bool forward(const forward_job *job, const nnc_block *block, const nnc_scratch *scratch) {
     if (LANES > 1 && job->output.stride == 1) return forward_lone_output(job, block->rows, scratch);
-    outlet relu;
-    const product p = forward_product(job, &relu);
+    outlet floored;
+    const product p = forward_product(job, &floored);
     return is_brief(&p, block) ? multiply_briefly(&p, block, scratch)
                                : forward_at_length(job, block, scratch);
 }
@@ -150,20 +143,16 @@ static bool finish_propagation(const void *context, const strip *done) {
     return true;
 }
 
-static void prepare_propagation(const void *context, nnc_block block) {
-    const nnc_matrix output = ((const nnc_propagation *)context)->output;
-    claim(at(output, block.rows.first, block.columns.first), block.rows.count, block.columns.count,
-          output.stride);
-}
-
 INLINE product propagation_product(const nnc_propagation *job, outlet *times_slopes) {
     product p = through_layer(job->layer, job->parameters, job->backward, job->input);
     p.finish = finish_propagation, p.job = job;
-    p.sparse = job->backward ? job->hints.sparse_deltas : job->hints.sparse_inputs;
-    if (job->hints.distant) p.prepare = prepare_propagation;
+    p.sparse = job->sparse;
+
     if (job->slopes.data && (job->repeat > 1 || job->slopes.stride != job->output.stride)) return p;
-    *times_slopes =
-        (outlet){job->output.data, job->slopes.data, job->output.stride, PANEL, NULL, false};
+    *times_slopes = (outlet){.values = job->output.data,
+                             .slopes = job->slopes.data,
+                             .stride = job->output.stride,
+                             .panel_stride = PANEL};
     p.outlet = times_slopes;
     return p;
 }

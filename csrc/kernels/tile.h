@@ -1,13 +1,14 @@
 /* A tile of a product's sums, in registers: where it starts from, and where it goes. */
 
 /* An end so cheap that a tile makes it on its way out of the registers, in the shadow of the next
- * tile's multiplications. With biases it is ReLU, which writes the slopes; without, the sums are
- * multiplied by the slopes. Both matrices start at the product's row 0 and column 0. Only plain
- * sums go into panels. */
+ * tile's multiplications. With biases, the sums are held above a floor, and their slopes written;
+ * without, the sums are multiplied by the slopes. Both matrices start at the product's row 0 and
+ * column 0. Only plain sums go into panels. */
 typedef struct {
     real *values, *slopes; /* `slopes` may be NULL, or `values` itself */
     size_t stride, panel_stride;
     const real *biases;
+    real least;         /* 0 for ReLU, and minus infinity for no activation */
     bool biases_by_row; /* and not by column */
 } outlet;
 
@@ -47,7 +48,8 @@ INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outle
     real *slopes = out->slopes;
     const size_t stride = out->stride;
     real *values = out->values + place;
-    vec record = vec_splat(0), slope;
+    const vec least = vec_splat(out->least);
+    vec record = vec_splat(0);
     UNROLL
     for (int i = 0; i < rows; i++, values += stride) {
         vec seen = vec_splat(0);
@@ -56,13 +58,14 @@ INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outle
             vec *z = &sum[i * vectors + j];
             *z = vec_add(*z, by_row ? vec_splat(biases[i]) : vec_load(biases + j * LANES));
             seen = witness(seen, *z);
-            vec_store(values + j * LANES, activate(NNC_RELU, *z, &slope));
+            vec_store(values + j * LANES, vec_max(*z, least));
         }
         record = vec_add(record, seen);
     }
     if (by_row || !slopes) return record;
     UNROLL
-    for (int i = 0; i < rows * vectors; i++) activate(NNC_RELU, sum[i], &sum[i]);
+    for (int i = 0; i < rows * vectors; i++)
+        sum[i] = vec_keep(vec_less(least, sum[i]), vec_splat(1));
     store_tile(rows, vectors, sum, slopes + place, stride, PANEL);
     return record;
 }
