@@ -21,22 +21,25 @@
  * does. */
 enum { END_SHIFT = 24, THREADS_SHIFT = 48, FIELD = (1 << END_SHIFT) - 1 };
 
-/* Two lines apart, since some processors fetch lines in pairs. */
+/* A cache line takes up to a quarter of a microsecond from one core to another, so all that a
+ * worker needs in order to start is in one. Queues are two lines apart, since some processors fetch
+ * lines in pairs. */
 static struct {
     _Alignas(128) _Atomic uint64_t word;
     atomic_bool asleep;
-} queues[NNC_MAX_THREADS];
-
-static struct {
-    _Alignas(128) atomic_size_t unfinished;
-    atomic_bool failed;
     nnc_task task;
     void *context;
-} job;
+} queues[NNC_MAX_THREADS];
 
-static atomic_size_t limit;
+/* Only workers write these, unless a task fails. */
+static struct {
+    _Alignas(128) atomic_size_t finished; /* their tasks, ever */
+    atomic_bool failed;
+} results;
+
+static _Alignas(128) atomic_size_t limit;
 static atomic_bool busy;
-static size_t workers; /* belongs to whoever set `busy` */
+static size_t workers, delegated; /* these belong to whoever set `busy` */
 
 static bool is_empty(uint64_t word) { return (word & FIELD) == (word >> END_SHIFT & FIELD); }
 
@@ -66,8 +69,12 @@ static size_t drain(size_t queue, size_t thread) {
         uint64_t rest = queue == thread ? word + 1 : word - (UINT64_C(1) << END_SHIFT);
         if (!atomic_compare_exchange_weak(shared, &word, rest)) continue;
         size_t index = (size_t)((queue == thread ? word : rest >> END_SHIFT) & FIELD);
-        if (!job.task(job.context, index, thread)) atomic_store(&job.failed, true);
-        atomic_fetch_sub(&job.unfinished, 1);
+        if (!queues[queue].task(queues[queue].context, index, thread))
+            atomic_store(&results.failed, true);
+        if (thread)
+            atomic_fetch_add(&results.finished, 1);
+        else
+            delegated--;
         word = rest;
     }
     return (size_t)(word >> THREADS_SHIFT);
@@ -94,12 +101,14 @@ static void work(size_t thread) {
             atomic_store(&queues[thread].asleep, false);
             bedtime = 0;
         }
+
         take_part(thread);
     }
 }
 
 static void forget_workers(void) {
-    workers = 0;
+    workers = 0, delegated = atomic_load(&results.finished);
+    atomic_store(&results.failed, false);
     for (size_t i = 0; i < NNC_MAX_THREADS; i++) atomic_store(&queues[i].word, 0);
     atomic_store(&busy, false);
 }
@@ -122,6 +131,12 @@ size_t nnc_pool_acquire(size_t wanted) {
     return threads;
 }
 
+bool nnc_pool_in_demand(void) {
+    static atomic_uint asked; /* in microseconds, which may wrap around */
+    const unsigned now = (unsigned)(uint64_t)(nnc_seconds() * 1e6);
+    return now - atomic_exchange_explicit(&asked, now, memory_order_relaxed) < AWAKE_SECONDS * 1e6;
+}
+
 void nnc_pool_release(size_t threads) {
     if (threads > 1) atomic_store(&busy, false);
 }
@@ -133,18 +148,17 @@ bool nnc_pool_run(size_t threads, size_t count, nnc_task task, void *context) {
         for (size_t i = 0; i < count; i++) succeeded &= task(context, i, 0);
         return succeeded;
     }
-    job.task = task, job.context = context;
-    atomic_store_explicit(&job.failed, false, memory_order_relaxed);
-    atomic_store_explicit(&job.unfinished, count, memory_order_relaxed);
+    delegated += count;
     bool sleepers = false;
     for (size_t i = threads; i-- > 0;) {
         uint64_t first = count * i / threads, end = count * (i + 1) / threads;
+        queues[i].task = task, queues[i].context = context;
         atomic_store(&queues[i].word,
                      first | end << END_SHIFT | (uint64_t)threads << THREADS_SHIFT);
         if (atomic_load(&queues[i].asleep)) sleepers |= atomic_exchange(&queues[i].asleep, false);
     }
     if (sleepers) nnc_wake_all();
     take_part(0);
-    for (unsigned waits = 0; atomic_load(&job.unfinished) > 0;) wait_briefly(&waits);
-    return !atomic_load(&job.failed);
+    for (unsigned waits = 0; atomic_load(&results.finished) != delegated;) wait_briefly(&waits);
+    return !(atomic_load(&results.failed) && atomic_exchange(&results.failed, false));
 }

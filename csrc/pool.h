@@ -15,6 +15,9 @@ void nnc_set_threads(size_t count);
 size_t nnc_pool_acquire(size_t wanted);
 void nnc_pool_release(size_t threads);
 
+/* Whether this was last asked so recently that workers would still be awake. */
+bool nnc_pool_in_demand(void);
+
 typedef bool (*nnc_task)(void *context, size_t index, size_t thread);
 
 /* Runs each of `count` tasks once, on threads numbered below `threads`, and says whether all of

@@ -334,8 +334,9 @@ static bool shares_layers(const nnc_query *query) {
 
 static size_t useful_threads(const nnc_query *query) {
     if (shares_layers(query)) return query->predictor->layout->parameter_bytes >> 19;
-    /* A sleeping worker takes tens of microseconds to wake. */
-    const double shares = nnc_query_cost(query) / (4 * NNC_LEAST_SHARE);
+    double shares = nnc_query_cost(query) / (1.5 * NNC_LEAST_SHARE);
+    /* A sleeping worker takes tens of microseconds to wake, which only a run of calls repays. */
+    if (shares < 2 || !nnc_pool_in_demand()) shares /= 3;
     return nnc_min(shares < NNC_MAX_THREADS ? (size_t)shares : NNC_MAX_THREADS,
                    nnc_divide_up(query->rows, granule_for(query)));
 }

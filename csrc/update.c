@@ -151,13 +151,21 @@ static bool update_share(void *context, size_t index, size_t thread) {
     return (void)thread, finite;
 }
 
+/* Where nothing decays and no gap is to be avoided, layers and biases are all alike. */
+static inline bool update_stretch(void *context, size_t index, size_t thread) {
+    const whole_update *u = context;
+    const nnc_kernels *kernels = u->layout->kernels;
+    const nnc_range all = {0, u->layout->parameter_bytes / kernels->element_size};
+    const nnc_range part =
+        u->parts == 1 ? all : nnc_share_of(all, nnc_panel(kernels), u->parts, index);
+    const nnc_piece piece = nnc_stretch(u->layout, part.first, part.count);
+    return (void)thread, kernels->update(u->update, u->gradient, &piece);
+}
+
 bool nnc_update_all(const nnc_layout *layout, size_t threads, const nnc_update *update,
                     const nnc_partials *gradient) {
-    if (threads == 1 && layout->gapless && !update->decays) {
-        const nnc_piece whole =
-            nnc_stretch(layout, 0, layout->parameter_bytes / layout->kernels->element_size);
-        return layout->kernels->update(update, gradient, &whole);
-    }
-    return nnc_pool_run(threads, threads, update_share,
-                        &(whole_update){layout, threads, update, gradient});
+    whole_update u = {layout, threads, update, gradient};
+    if (!layout->gapless || update->decays) return nnc_pool_run(threads, threads, update_share, &u);
+    return threads == 1 ? update_stretch(&u, 0, 0)
+                        : nnc_pool_run(threads, threads, update_stretch, &u);
 }
