@@ -77,6 +77,11 @@ class Case:
         return self.epochs * self.rows // self.batch
 
     @property
+    def warm_up_calls(self) -> int:
+        """After only a few steps, the loss says more about the shuffle than about the contender."""
+        return 3 if self.job == "fit" and self.steps < 8 else 1
+
+    @property
     def flops(self) -> int | None:
         """The operations in a step's dense products, where the job fixes them."""
         if self.job == "jacobian" or self.optimizer == "L-BFGS" or self.validation:

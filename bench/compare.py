@@ -7,6 +7,7 @@ from typing import NamedTuple
 from bench import contest, machine, workers
 from bench.cases import Case
 from bench.contenders import PEERS, TITLES
+from bench.floor import Floor, floor
 from bench.options import Options
 from bench.report import Row, Seconds, Share, Table, against_fastest, on_threads, summary
 
@@ -21,6 +22,7 @@ class Comparison(NamedTuple):
     isa: str | None = None
     note: str = ""
     patience: float = 0.02  # as in `timing.race`
+    with_floors: bool = False
 
 
 def _row(case: Case, seconds: dict[str, float], peak: float) -> Row:
@@ -33,6 +35,11 @@ def _row(case: Case, seconds: dict[str, float], peak: float) -> Row:
         if peers:
             row["peer of peak"] = Share(case.flops / min(peers.values()) / peak)
     return row
+
+
+def _beside_floor(seconds: float, least: Floor) -> Row:
+    share = Share(least.seconds / seconds)
+    return {"floor": Seconds(least.seconds), "nnc of floor": share, "bound": least.bound}
 
 
 def _measure(comparison: Comparison, threads: int, options: Options) -> Table:
@@ -50,6 +57,9 @@ def _measure(comparison: Comparison, threads: int, options: Options) -> Table:
         if "ratio" in row and not case.fashion  # real input stands beside the grid
     }
     notes = [summary(ratios) if ratios else "", f"Peak: {peak / 1e9:.0f} GFLOP/s ({isa}, {dtype})."]
+    if comparison.with_floors:
+        for case, row in zip(cases, rows, strict=True):
+            row |= _beside_floor(float(row["nnc"]), worker.submit(floor, case, isa, peak).result())
     return Table(
         on_threads(comparison.title, threads),
         rows,
@@ -69,14 +79,14 @@ def compare(comparisons: Iterable[Comparison], options: Options) -> Iterator[Tab
 
 def three_jobs(cases: Sequence[Case], prefix: str = "") -> list[Comparison]:
     """Return the grid's tables for some networks."""
+    jobs = {
+        "Training step": cases,
+        "One row": [case.on_rows(1) for case in cases],
+        "4,096 rows": [case.on_rows(4096) for case in cases],
+    }
     return [
-        Comparison(f"{prefix}Training step", cases, every_thread_count=True),
-        Comparison(
-            f"{prefix}One row", [case.on_rows(1) for case in cases], every_thread_count=True
-        ),
-        Comparison(
-            f"{prefix}4,096 rows", [case.on_rows(4096) for case in cases], every_thread_count=True
-        ),
+        Comparison(prefix + title, each, every_thread_count=True, with_floors=True)
+        for title, each in jobs.items()
     ]
 
 

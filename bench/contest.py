@@ -46,8 +46,7 @@ def warm_up(name: str, problem: Problem) -> tuple[timing.Timer, Any] | None:
     job = getattr(importlib.import_module(f"bench.contenders.{name}"), problem.case.job, None)
     ways = []
     for entry in job(problem) if job else ():
-        # After only a few steps, the loss says more about the shuffle than about the contender.
-        for _ in range(3 if problem.case.job == "fit" and problem.case.steps < 8 else 1):
+        for _ in range(problem.case.warm_up_calls):
             result = entry.read(entry.call(entry.load(problem.X)))
         ways.append((_timer(name, entry, problem), result))
     if len(ways) > 1:

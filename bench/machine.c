@@ -1,5 +1,6 @@
-// What Python cannot do for itself: reach the FMA peak, and set the floating-point mode.
+// What Python cannot do for itself: reach the CPU's peaks, and set the floating-point mode.
 #include <stdint.h>
+#include <stdlib.h>
 
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
@@ -31,6 +32,44 @@ double multiply_add(int64_t steps) {
     }
     for (int c = 0; c < CHAINS; c++) sink = chains[c];
     return 2.0 * CHAINS * (VECTOR_BYTES / sizeof(REAL)) * (double)steps;
+}
+
+// The same where every multiply-add loads an operand from the L1 cache, and eight share a factor,
+// as in a product that skips zeros.
+double load_and_multiply_add(int64_t steps) {
+    enum { WIDTH = 8, ROWS = CHAINS / WIDTH > 1 ? 2 : 1, TERMS = 32 };
+    vector terms[TERMS][WIDTH], chains[ROWS][WIDTH] = {0};
+    for (int i = 0; i < TERMS * WIDTH; i++) terms[i / WIDTH][i % WIDTH] = (vector){0} + half;
+    for (int64_t step = 0; step < steps; step++) {
+#pragma GCC unroll 2
+        for (int row = 0; row < ROWS; row++) {
+            const vector *term = terms[(step * ROWS + row) & (TERMS - 1)], factor = half - (vector){0};
+#pragma GCC unroll 8
+            for (int c = 0; c < WIDTH; c++) chains[row][c] += factor * term[c];
+        }
+    }
+    for (int c = 0; c < ROWS * WIDTH; c++) sink = chains[c / WIDTH][c % WIDTH];
+    return 2.0 * ROWS * WIDTH * (VECTOR_BYTES / sizeof(REAL)) * (double)steps;
+}
+
+// Reads a buffer again and again, as two streams, and returns the bytes.
+double read_over(int64_t bytes, int64_t size) {
+    enum { WIDTH = 8 };
+    const int64_t count = size / (int64_t)sizeof(vector[WIDTH]) + 1;
+    vector *buffer = aligned_alloc(VECTOR_BYTES, count * sizeof(vector[WIDTH])), sums[WIDTH] = {0};
+    if (!buffer) return 0;
+    for (int64_t i = 0; i < count * WIDTH; i++) buffer[i] = (vector){0} + half;
+    const vector *halves[2] = {buffer, buffer + count * WIDTH / 2};
+int64_t done = 0;
+    for (; done < bytes; done += count * sizeof(vector[WIDTH])) {
+        for (int64_t i = 0; i < count; i++) {
+#pragma GCC unroll 8
+            for (int c = 0; c < WIDTH; c++) sums[c] += halves[c / 4][4 * i + c % 4];
+        }
+    }
+    for (int c = 0; c < WIDTH; c++) sink = sums[c];
+    free(buffer);
+    return (double)done;
 }
 
 // Applies to the calling thread, and to threads that it starts afterwards.

@@ -1,4 +1,4 @@
-"""The CPU: its name, its FMA peak and its floating-point mode. Imports no NumPy."""
+"""The CPU: its name, its peaks and its floating-point mode. Imports no NumPy."""
 
 import ctypes
 import os
@@ -7,6 +7,7 @@ import re
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from pathlib import Path
 ISA_FLAGS = {"avx512": ["-mavx512f"], "avx2": ["-mavx2", "-mfma"], "neon": [], "portable": []}
 C_TYPES = {"float32": "float", "float64": "double"}
 PEAK_STEPS = 4_000_000  # 10 to 20 ms
+READ_BYTES = 4 * 10**9  # as long, or a few times that from the last cache
 
 
 def cpu_name() -> str:
@@ -36,8 +38,8 @@ def _library(isa: str = "portable", dtype: str = "float32") -> ctypes.CDLL:
         flags += ["-O3", "-ffp-contract=fast", "-shared", "-fPIC"]
         subprocess.run([os.environ.get("CC", "cc"), *flags, source, "-o", target], check=True)
         library = ctypes.CDLL(str(target))
-    library.multiply_add.argtypes = [ctypes.c_int64]
-    library.multiply_add.restype = ctypes.c_double
+    for loop in (library.multiply_add, library.load_and_multiply_add, library.read_over):
+        loop.restype = ctypes.c_double
     return library
 
 
@@ -46,13 +48,12 @@ def flush_subnormals(on: bool) -> None:
     _library().flush_subnormals(on)
 
 
-def peak(isa: str, dtype: str) -> float:
-    """Measure the FLOP/s of all this process's cores at once."""
-    multiply_add, cores = _library(isa, dtype).multiply_add, os.sched_getaffinity(0)
+def _rate(loop: Callable[..., float], cores: Collection[int], *arguments: int) -> float:
+    """Measure what a loop gets done in a second, on some cores at once."""
 
     def run_on(core: int) -> float:
         os.sched_setaffinity(0, {core})
-        return float(multiply_add(PEAK_STEPS))
+        return loop(*map(ctypes.c_int64, arguments))
 
     def rate() -> float:
         start = time.perf_counter()
@@ -60,3 +61,23 @@ def peak(isa: str, dtype: str) -> float:
 
     with ThreadPoolExecutor(len(cores)) as pool:
         return max(rate() for _ in range(5))
+
+
+def peak(isa: str, dtype: str) -> float:
+    """Measure the FLOP/s of all this process's cores at once."""
+    return _rate(_library(isa, dtype).multiply_add, os.sched_getaffinity(0), PEAK_STEPS)
+
+
+@cache
+def cost_of_loading(isa: str, dtype: str) -> float:
+    """Measure how many times longer a multiply-add takes if it loads one of its operands."""
+    library, core = _library(isa, dtype), [min(os.sched_getaffinity(0))]
+    loops = library.multiply_add, library.load_and_multiply_add
+    free, loading = (_rate(loop, core, PEAK_STEPS) for loop in loops)
+    return free / loading
+
+
+def read_rate(isa: str, size: int, shared: bool) -> float:
+    """Measure the bytes a second at which one core, or all in equal shares, reread so many."""
+    cores = sorted(os.sched_getaffinity(0))[: None if shared else 1]
+    return _rate(_library(isa).read_over, cores, READ_BYTES, size // len(cores))

@@ -44,19 +44,30 @@ INLINE int tile_height(int vectors) { return TILE_SUMS / vectors < 8 ? TILE_SUMS
 INLINE bool dense_tiles(const int vectors, const operands *o) {
     const int height = tile_height(vectors);
     const size_t tallest = (size_t)height;
+    /* A last row alone would wait for its own sums, so it joins the rows of the tile before. */
+    const size_t whole = height > 2 && o->rows % tallest == 1 && o->rows > 1
+                             ? o->rows - 1 - tallest
+                             : o->rows / tallest * tallest;
     size_t row = 0;
     vec record = vec_splat(0);
     nnc_wish_list *list = o->wishes;
-    if (list) list->terms += o->rows / tallest * o->depth;
-    for (; list && list->next < list->end && row + tallest <= o->rows; row += tallest)
+    if (list) list->terms += whole / tallest * o->depth;
+    for (; list && list->next < list->end && row < whole; row += tallest)
         record = vec_add(record, dense_tile(height, vectors, true, o, row));
-    for (; row + tallest <= o->rows; row += tallest)
+    for (; row < whole; row += tallest)
         record = vec_add(record, dense_tile(height, vectors, false, o, row));
-    if (height > 4 && row + 4 <= o->rows)
-        record = vec_add(record, dense_tile(height > 4 ? 4 : 1, vectors, false, o, row)), row += 4;
-    if (height > 2 && row + 2 <= o->rows)
-        record = vec_add(record, dense_tile(2, vectors, false, o, row)), row += 2;
-    if (row < o->rows) record = vec_add(record, dense_tile(1, vectors, false, o, row));
+    for (size_t left; (left = o->rows - row) > 0;) {
+        if (height > 4 && left >= 4 && left != 5)
+            record = vec_add(record, dense_tile(height > 4 ? 4 : 1, vectors, false, o, row)),
+            row += 4;
+        else if (height > 3 && left >= 3)
+            record = vec_add(record, dense_tile(height > 3 ? 3 : 1, vectors, false, o, row)),
+            row += 3;
+        else if (height > 2 && left >= 2)
+            record = vec_add(record, dense_tile(2, vectors, false, o, row)), row += 2;
+        else
+            record = vec_add(record, dense_tile(1, vectors, false, o, row)), row += 1;
+    }
     return saw_only_finite(record);
 }
 
@@ -90,8 +101,8 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
                       .column = block.columns.first,
                       .wishes = scratch->wishes};
         o.b = part_of_b(p, terms, block.columns, rows >= 2 * DENSE_STRIP_ROWS, scratch);
-        for (size_t i = 0; i < rows; i += height) {
-            o.rows = smaller(rows - i, height);
+        for (size_t i = 0; i < rows; i += o.rows) {
+            o.rows = rows - i <= height + 1 ? rows - i : height;
             o.row = block.rows.first + i;
             o.a = p->a + o.row * p->a_row + k * p->a_step;
             o.sums = sums_in(scratch) + (p->depth > most_terms ? i * width : 0);
