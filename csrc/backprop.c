@@ -54,7 +54,7 @@ static void carve(nnc_backprop *b, nnc_arena *arena, size_t rows, size_t threads
         if (team->orders) team->orders[i] = order;
     }
     team->crew = nnc_carve_crew(arena, layout, threads, extent, extent);
-    b->gradient.spacing = layout->parameter_bytes;
+    b->gradient.spacing = nnc_round_up(layout->parameter_bytes, NNC_ALIGNMENT);
     b->gradient.data = nnc_carve(arena, b->stores ? b->groups * b->gradient.spacing : 0);
 }
 

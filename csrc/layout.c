@@ -60,8 +60,8 @@ static bool is_quicker_across(const nnc_layout *layout) {
     const nnc_kernels *kernels = layout->kernels;
     const nnc_layer *first = layout->layers, *last = nnc_last_layer(layout);
     const size_t lanes = kernels->lanes;
-    /* More inputs may have zeros that are worth skipping, and wider layers outgrow the cache. */
-    if (first->inputs > 32 || layout->widest > 256 ||
+    /* More inputs may have zeros that are worth skipping, and larger layers outgrow the cache. */
+    if (first->inputs > 32 || layout->widest > 256 || layout->parameter_bytes > 256 << 10 ||
         (last->activation == NNC_SOFTMAX && last->outputs > lanes))
         return false;
     size_t along = 4 * lanes, across = 10 * (nnc_padded(kernels, first->inputs) + last->outputs);

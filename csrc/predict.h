@@ -2,28 +2,7 @@
 #ifndef NNC_PREDICT_H
 #define NNC_PREDICT_H
 
-#include "sweep.h"
-
-/* A network, or an ensemble: offset + scale * (the mean of the members' outputs), in float64. */
-typedef struct {
-    const nnc_layout *layout;
-    size_t members;
-    void *const *parameters;      /* [members] */
-    const double *scale, *offset; /* [outputs]; NULL for a network */
-} nnc_predictor;
-
-/* Every result is optional. */
-typedef struct {
-    const nnc_predictor *predictor;
-    nnc_source source;
-    size_t rows;
-    void *outputs;  /* [rows][outputs] */
-    void *inputs;   /* [rows][inputs]: what the first layer takes */
-    void *jacobian; /* [rows][outputs][columns] */
-    /* Of a network's layers, both or neither: [layer][rows][units], with NULL for any not wanted.
-     */
-    void *const *scores, *const *activations;
-} nnc_query;
+#include "station.h"
 
 /* The query's cost in vector operations, roughly. */
 double nnc_query_cost(const nnc_query *query);

@@ -147,6 +147,18 @@ def test_callers_at_once_get_the_bits_of_one_at_a_time(three_threads):
 
 
 @only_linux
+def test_a_short_prediction_takes_no_thread_and_a_run_of_them_keeps_its_bits():
+    code = """
+        net, before = nnc.Network([300, 8], seed=0), threads()
+        expected = net.predict(X[:300])
+        assert threads() == before
+        for _ in range(200):
+            assert (net.predict(X[:300]) == expected).all()
+    """
+    output_of(code, NNC_NUM_THREADS="2", NNC_ISA="portable")
+
+
+@only_linux
 def test_joblibs_workers_keep_to_their_share_of_the_cores():
     pytest.importorskip("joblib")
     code = """

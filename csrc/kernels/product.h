@@ -49,8 +49,8 @@ static nnc_scratch_sizes scratch_sizes(size_t rows, size_t columns, size_t depth
                                smaller(rows, CHUNK_ROWS) * width * sizeof(real)};
 }
 
-/* Returns B's rows `terms` and its `columns`. Rows that lie far apart defeat the prefetchers and
- * the TLB, so they are copied together if they will be `reused`. */
+/* Returns B's rows `terms` and its `columns`. Rows that lie more than a page apart defeat the
+ * prefetchers and the TLB, so they are copied together if they will be `reused`. */
 INLINE panels part_of_b(const product *p, nnc_range terms, nnc_range columns, bool reused,
                         const nnc_scratch *scratch) {
     const nnc_matrix packed = matrix_at(panel_in(scratch), padded(columns.count));

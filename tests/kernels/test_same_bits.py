@@ -6,7 +6,7 @@ from targets import Case, run_on_engine, using_isa
 
 from nnc import _native
 from nnc.backend import ISAS
-from nnc.engine import Architecture, Examples, Objective, Rule
+from nnc.engine import Architecture, Batches, Cursor, Examples, Objective, Rule
 
 SHAPES = [(4, 16, 1), (64, 100, 10), (400, 25, 10), (300, 260, 130, 1), (90, 530, 500, 37)]
 
@@ -60,3 +60,26 @@ def test_a_row_alone_or_in_a_batch(sizes, dtype):
     for rows in (slice(0, 1), slice(499, 500), slice(7, 10), slice(240, 263)):
         for part, everything in zip(results(rows), whole, strict=True):
             np.testing.assert_array_equal(part, everything[rows])
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_rows_that_are_fetched_ahead(threads):
+    """Only data past 8 MB is, which these rows are in float32 and not in float16."""
+    case, rows = case_for((40, 50, 1), 2000, np.float32), 60_000
+    X, y = (np.resize(array, (rows, array.shape[1])) for array in (case.X, case.y))
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, rows)
+    _native.set_threads(threads)
+
+    def trained(X):
+        start, batches = (
+            _native.Parameters(case.architecture, case.values),
+            Batches(230, True, 1, 0),
+        )
+        examples, rates = Examples(X, y, weights, weights.mean()), np.full(300, 0.01)
+        run = _native.Trainer(start, None).run
+        return run(start, examples, case.objective, case.rule, batches, Cursor(0), rates, 1e9)[0]
+
+    halves = X.astype(np.float16)
+    np.testing.assert_array_equal(
+        trained(halves.astype(X.dtype)).values(), trained(halves).values()
+    )

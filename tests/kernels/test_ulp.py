@@ -54,3 +54,12 @@ def test_activations_keep_their_bounds(target, dtype):
 def test_exp_overflows_to_infinity(target, dtype):
     z = np.array([np.log(np.finfo(dtype).max) + 0.01, 1e4, 1e30], dtype)
     assert np.all(run_on(target, [alone("exp", z)])[0]["outputs"] == np.inf)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("target", TARGETS)
+def test_tanh_is_odd_and_ends_at_one(target, dtype):
+    z = np.append(np.linspace(0, 25, 20_000), np.finfo(dtype).max).astype(dtype)
+    above, below = (r["outputs"] for r in run_on(target, [alone("tanh", z), alone("tanh", -z)]))
+    np.testing.assert_array_equal(above, -below)
+    assert (above[0], above.max(), above[-1]) == (0, 1, 1)

@@ -1,0 +1,54 @@
+"""Networks of a few units, whose batches go across the rows, and where each path finds infinity."""
+
+import itertools
+
+import numpy as np
+import pytest
+from targets import TARGETS, Case, run_on, using_isa
+
+from nnc import _native
+from nnc.architecture import HIDDEN_ACTIVATIONS
+from nnc.backend import ISAS
+from nnc.engine import Architecture, NotFiniteError
+
+# Widths just past whole vectors, before narrow layers of each height, in one panel and in several.
+SHAPES = [(3, 7, 2), (1, 1), (2, 9, 3, 1), (13, 50, 33, 3), (9, 33, 33, 4), (5, 17, 65, 33, 5)]
+
+
+def network(sizes, hidden, output, dtype):
+    architecture = Architecture(sizes, (hidden,) * (len(sizes) - 2) + (output,), np.dtype(dtype))
+    values = np.random.default_rng(0).normal(0, 0.4, architecture.parameter_count)
+    return architecture, values.astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_batch_has_the_bits_of_its_rows_alone(target, dtype):
+    outputs, cases = itertools.cycle(["softmax", "linear", "sigmoid", "relu"]), []
+    for sizes, hidden in itertools.product(SHAPES, HIDDEN_ACTIVATIONS):
+        output = next(outputs) if sizes[-1] > 1 else hidden
+        X = np.random.default_rng(1).normal(size=(64 + 256 + 5, sizes[0])).astype(dtype)
+        cases.append(Case(*network(sizes, hidden, output, dtype), X))
+    batches = run_on(target, cases)
+    for row in (0, 37, 255, 319, 324):
+        alone = run_on(target, [case._replace(X=case.X[row : row + 1]) for case in cases])
+        for case, batch, one in zip(cases, batches, alone, strict=True):
+            found, where = batch["outputs"][row], f"row {row} of {case.architecture}"
+            np.testing.assert_array_equal(found, one["outputs"][0], where)
+
+
+@pytest.mark.parametrize("hidden", ["relu", "tanh", "linear"])
+@pytest.mark.parametrize("sizes", [(3, 7, 2), (9, 33, 33, 1), (70, 64, 1), (70, 200, 40)], ids=str)
+@pytest.mark.parametrize("isa", ISAS)
+def test_no_activation_hides_an_infinite_z(isa, sizes, hidden):
+    architecture, values = network(sizes, hidden, "linear", np.float32)
+    with using_isa(isa):
+        parameters = _native.Parameters(architecture, np.abs(values))
+    for rows, fill in itertools.product((1, 7, 64, 131), (0, 1)):
+        X = np.full((rows, sizes[0]), fill, np.float32)
+        assert np.isfinite(parameters.predict(X)).all()
+        for row, value in itertools.product((0, rows // 2, rows - 1), (-np.inf, np.inf, np.nan)):
+            bad = X.copy()
+            bad[row, 1] = value
+            with pytest.raises(NotFiniteError):
+                parameters.predict(bad)
