@@ -50,7 +50,8 @@ typedef int32_t real_bits;
 #if defined(__clang__)
 #define INLINE static inline __attribute__((always_inline, unused))
 #define APART static __attribute__((noinline))
-#define UNROLL _Pragma("unroll")
+/* A plain `unroll` would go by eights before inlining has given the size. */
+#define UNROLL _Pragma("clang loop unroll(full)")
 #define ROLLED
 #elif defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline, unused))
