@@ -22,10 +22,12 @@ UNIX_FLAGS = [
     "-g0",
     "-ffp-contract=off",
     "-fno-math-errno",
-    "-fno-tree-slp-vectorize",  # it packs pairs of sizes into vectors, which stalls short calls
     "-fvisibility=hidden",
     "-pthread",
 ]
+# Packing pairs of sizes into vectors stalls short calls. Only kernels that loop over lanes need it.
+UNPACKED = ["-fno-tree-slp-vectorize"]
+UNIX_TARGETS: dict[str, list[str]] = {"portable": [], "neon": []}
 # MSVC has no pragma for a target, so it is told file by file, and must not merge files (/GL).
 MSVC_FLAGS = ["/std:c11", "/experimental:c11atomics", "/GL-"]
 MSVC_TARGETS = {"avx2": ["/arch:AVX2"], "avx512": ["/arch:AVX512"]}
@@ -40,8 +42,11 @@ class BuildExtension(build_ext):
 
         def compile_at_once(sources: list[str], **options: Any) -> list[str]:
             def compile_one(source: str) -> str:
-                target = MSVC_TARGETS.get(Path(source).stem.partition("_")[0], [])
-                flags = MSVC_FLAGS + target if msvc else UNIX_FLAGS
+                target = Path(source).stem.partition("_")[0]
+                if msvc:
+                    flags = MSVC_FLAGS + MSVC_TARGETS.get(target, [])
+                else:
+                    flags = UNIX_FLAGS + UNIX_TARGETS.get(target, UNPACKED)
                 return compile_in_turn([source], **options | {"extra_postargs": flags})[0]
 
             # The first goes alone, as it is then that MSVC's wrapper sets itself up.

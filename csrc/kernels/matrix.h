@@ -46,10 +46,9 @@ static void transpose_edge(const real *from, size_t from_stride, size_t rows, si
     vec_transpose(v);
     UNROLL
     for (size_t j = 0; j < LANES; j++) {
-        if (j >= columns) break;
-        if (stored == LANES)
+        if (j < columns && stored == LANES)
             vec_store(to + j * to_stride, v[j]);
-        else
+        else if (j < columns)
             vec_store_first(to + j * to_stride, stored, v[j]);
     }
 }
