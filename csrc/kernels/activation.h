@@ -6,7 +6,7 @@ INLINE vec sigmoid_from(vec z, vec decay) {
     return vec_div(vec_select(vec_less(z, vec_splat(0)), decay, one), vec_add(one, decay));
 }
 
-/* An activation takes at most one exponential, which is of this. */
+/* An activation takes at most one exponential, which is of this. tanh has a way of its own. */
 INLINE vec exponent_for(nnc_activation activation, vec z) {
     switch (activation) {
 
@@ -22,8 +22,8 @@ INLINE bool takes_exponential(nnc_activation activation) {
            activation != NNC_SOFTMAX;
 }
 
-/* Returns g(z) and gives g'(z), which costs nothing if the caller ignores it. Softmax, which is not
- * a function of one z, passes through. */
+/* Returns g(z) and gives g'(z), which costs nothing if the caller ignores it. Not for tanh.
+ * Softmax, which is not a function of one z, passes through. */
 INLINE vec activate_from(nnc_activation activation, vec z, exponential e, vec *slope) {
     const vec zero = vec_splat(0), one = vec_splat(1);
     const lanes positive = vec_less(zero, z);

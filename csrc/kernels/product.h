@@ -1,16 +1,17 @@
 /* What the three ways to multiply matrices share.
  *
- * A product C = A B is computed a strip at a time into scratch, and each finished strip goes, while
- * it is still in the L1 cache, to a function that adds a bias and activates, or multiplies by
- * slopes, or updates weights. C is never stored whole.
+ * A product C = A B is never stored whole. Its tiles go straight to an outlet (tile.h); or it is
+ * computed a strip at a time into scratch, and each finished strip goes, while it is still in the
+ * L1 cache, to a function that adds a bias and activates, or multiplies by slopes, or updates
+ * weights.
  *
  * dense.h and sparse.h add terms in the same order, so they give the same bits and the choice
  * between them is free. dots.h has the other order of terms.h, so the threads and the data never
  * choose it: only the layer's shape does, and nnc_propagation's `few_rows`. */
 
 typedef struct {
-    nnc_matrix
-        sums; /* at the block's corner; past its columns, unspecified after dots and else 0 */
+    /* At the block's corner. Past its columns they are unspecified after dots, and else 0. */
+    nnc_matrix sums;
     nnc_block block;
 } strip;
 

@@ -207,9 +207,7 @@ INLINE float sparse_cost(const product *p, nnc_block block) {
                        : vectors < 8 && !takes_two_rows(vectors) ? 8
                                                                  : 1.125f * (float)(vectors + 1);
     const float word = 50.0f / (float)smaller(p->depth, 64);
-    /* A dense tile of two rows waits for its loads too. */
-    const float dense = (TILE_SUMS > 2 * TILE_VECTORS ? 1 : 1.25f) * (float)vectors;
-    const float cost = (density_of(p, block.rows) * term + word) / dense;
+    const float cost = (density_of(p, block.rows) * term + word) / (float)vectors;
     return cost < 1 ? cost : 1;
 }
 
