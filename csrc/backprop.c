@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cpu.h"
+#include "float_mode.h"
 #include "pool.h"
 
 enum {
@@ -69,6 +69,7 @@ nnc_status nnc_backprop_begin(nnc_backprop *b, nnc_buffer *memory) {
     const size_t threads = nnc_pool_acquire(b->alone        ? 1
                                             : b->groups > 1 ? b->groups
                                                             : work / (3 * NNC_LEAST_SHARE));
+    b->threads = threads;
     b->team.sharing = threads > 1 && b->groups == 1 ? sharing_for(b, rows, threads) : NNC_BY_ROWS;
     nnc_arena arena = {NULL, 0};
     carve(b, &arena, rows, threads);
@@ -84,7 +85,7 @@ nnc_status nnc_backprop_begin(nnc_backprop *b, nnc_buffer *memory) {
 
 void nnc_backprop_end(nnc_backprop *b) {
     nnc_restore_float_mode(b->watch.float_mode);
-    nnc_pool_release(b->team.crew.threads);
+    nnc_pool_release(b->threads);
 }
 
 /* The same stretch of rows in each group. */

@@ -22,6 +22,7 @@ typedef struct {
     bool alone;  /* no threads */
     nnc_watch watch;
 
+    size_t threads; /* that were taken; between batches, the team's crew may be set to 1 and back */
     nnc_team team;
     size_t groups;         /* at most */
     nnc_partials gradient; /* of the latest batch, if it was stored */

@@ -70,34 +70,10 @@ static size_t probe_l1_cache(void) {
     return ways * ((cache.ebx >> 12 & 0x3FF) + 1) * line * (cache.ecx + 1);
 }
 
-uint64_t nnc_enter_float_mode(void) {
-    const unsigned no_traps = 0x1F80, flush_results = 0x8000, flush_operands = 0x40;
-    unsigned mode = _mm_getcsr();
-    /* Leaving the exception flags as they are keeps the write cheap. */
-    _mm_setcsr(no_traps | flush_results | flush_operands | (mode & 0x3F));
-    return mode;
-}
-
-void nnc_restore_float_mode(uint64_t mode) { _mm_setcsr((unsigned)mode); }
-
 #else
 static size_t unusable(void) { return 0; }
 static size_t probe_l1_cache(void) { return 0; }
 
-#if defined(NNC_ARM) && defined(__GNUC__)
-void nnc_restore_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
-
-uint64_t nnc_enter_float_mode(void) {
-    const uint64_t flush = 1u << 24;
-    uint64_t mode;
-    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
-    nnc_restore_float_mode(flush);
-    return mode;
-}
-#else
-uint64_t nnc_enter_float_mode(void) { return 0; }
-void nnc_restore_float_mode(uint64_t mode) { (void)mode; }
-#endif
 #endif
 
 /* CPUID traps in a virtual machine, so each answer is kept, plus one. Threads that race agree. */

@@ -1,6 +1,6 @@
 #include "crew.h"
 
-#include "cpu.h"
+#include "float_mode.h"
 #include "system.h"
 
 nnc_range nnc_share_of(nnc_range whole, size_t granule, size_t parts, size_t index) {

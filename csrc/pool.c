@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "cpu.h"
+#include "float_mode.h"
 #include "allocate.h"
 #include "system.h"
 

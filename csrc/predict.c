@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cpu.h"
+#include "float_mode.h"
 #include "pool.h"
 
 /* See forward_row. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cpu.h"
+#include "float_mode.h"
 #include "system.h"
 
 nnc_status nnc_learner_open(nnc_learner *learner, const nnc_layout *layout) {
@@ -84,6 +84,9 @@ nnc_status nnc_train(nnc_learner *learner, nnc_run *run, const void *from, void 
     if (status != NNC_OK) return status;
     const double start = run->steps > 1 ? nnc_seconds() : 0;
     const size_t steps_between_clocks = 1 + 200000 / (size + 8) / learner->layout->row_cost;
+    /* Longer steps gain from threads wherever the cores are. */
+    const bool in_doubt =
+        backprop.threads > 1 && (uint64_t)(size + 8) * learner->layout->row_cost < 1500000;
     nnc_shuffle shuffle;
     nnc_batch batch = {.examples = &run->examples,
                        .objective = &run->objective,
@@ -103,7 +106,11 @@ nnc_status nnc_train(nnc_learner *learner, nnc_run *run, const void *from, void 
             shuffle = nnc_shuffle_for(run->seed, cursor->step - cursor->batch, count);
         if (run->dropout > 0)
             batch.dropout.key = nnc_stream(run->seed, NNC_DROPOUT_STREAM, cursor->step);
+        const bool timed = in_doubt && batch.positions.count == size;
+        if (in_doubt) backprop.team.crew.threads = learner->trial.alone ? 1 : backprop.threads;
+        const double begun = timed ? nnc_seconds() : 0;
         status = step(learner, run, &backprop, &batch, run->rates[i], &descent);
+        if (timed) nnc_record_step(&learner->trial, size, nnc_seconds() - begun);
         /* Stopping within a later step would lose the earlier ones, and those steps are short. */
         backprop.watch.interrupt = NULL;
         if (--until_clock == 0 && i + 1 < run->steps) {

@@ -3,6 +3,7 @@
 #define NNC_TRAIN_H
 
 #include "backprop.h"
+#include "trial.h"
 
 /* An optimiser's state. After NNC_NOT_FINITE its moments may be garbage. */
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     void *first, *second; /* laid out as the parameters are */
     uint64_t updates;
     nnc_buffer memory;
+    nnc_trial trial;
 } nnc_learner;
 
 /* Starts with zero moments. Close it even if this fails. */

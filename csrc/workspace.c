@@ -1,6 +1,6 @@
 #include "workspace.h"
 
-#include "cpu.h"
+#include "float_mode.h"
 
 size_t nnc_most_rows(const nnc_layout *layout, size_t wanted) {
     const size_t bytes = nnc_max(16 << 20, 2 * layout->parameter_bytes), operations = 100000000;

@@ -15,6 +15,7 @@ int main(int argc, char **argv) {
         test_tables();
         test_failures();
         test_cgroups();
+        test_trial();
         test_pool();
         test_shapes(0, 300, false);
     } else if (argc == 2 && !strcmp(argv[1], "races")) {

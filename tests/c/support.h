@@ -41,6 +41,7 @@ void test_interface(void);
 void test_tables(void);
 void test_failures(void);
 void test_cgroups(void);
+void test_trial(void);
 void test_pool(void);
 void test_forks(void);
 void test_shapes(size_t first, size_t count, bool portable_only);

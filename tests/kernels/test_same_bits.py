@@ -62,6 +62,13 @@ def test_a_row_alone_or_in_a_batch(sizes, dtype):
             np.testing.assert_array_equal(part, everything[rows])
 
 
+def trained(case, examples, batch_size, steps):
+    start = _native.Parameters(case.architecture, case.values)
+    settings = case.objective, case.rule, Batches(batch_size, True, 1, 0), Cursor(0)
+    run = _native.Trainer(start, None).run
+    return run(start, examples, *settings, np.full(steps, 0.01), 1e9)[0].values()
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 def test_rows_that_are_fetched_ahead(threads):
     """Only data past 8 MB is, which these rows are in float32 and not in float16."""
@@ -70,16 +77,21 @@ def test_rows_that_are_fetched_ahead(threads):
     weights = np.random.default_rng(0).uniform(0.5, 1.5, rows)
     _native.set_threads(threads)
 
-    def trained(X):
-        start, batches = (
-            _native.Parameters(case.architecture, case.values),
-            Batches(230, True, 1, 0),
-        )
-        examples, rates = Examples(X, y, weights, weights.mean()), np.full(300, 0.01)
-        run = _native.Trainer(start, None).run
-        return run(start, examples, case.objective, case.rule, batches, Cursor(0), rates, 1e9)[0]
-
     halves = X.astype(np.float16)
-    np.testing.assert_array_equal(
-        trained(halves.astype(X.dtype)).values(), trained(halves).values()
+    fetched, plain = (
+        trained(case, Examples(rows, y, weights, weights.mean()), 230, 300)
+        for rows in (halves.astype(X.dtype), halves)
     )
+    np.testing.assert_array_equal(fetched, plain)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "batch_size"), [((21, 300, 5), 96), ((200, 200, 3), 60), ((30, 60, 10), 480)], ids=str
+)
+def test_a_run_that_tries_steps_without_its_threads(sizes, batch_size):
+    """By rows, by columns and in groups, for long enough to change over and back."""
+    case, results = case_for(sizes, 480, np.float32), []
+    for threads in (1, 2):
+        _native.set_threads(threads)
+        results.append(trained(case, Examples(case.X, case.y), batch_size, 70))
+    np.testing.assert_array_equal(*results)
