@@ -9,8 +9,8 @@ READER := $(filter-out %/crc32.c,$(filter csrc/file/% csrc/table/% csrc/layout.c
 TESTS := $(filter-out %/driver.c %/fuzz.c,$(wildcard tests/c/*.c))
 WRAPS := $(addprefix --wrap=,malloc calloc pthread_create pthread_atfork)
 
-# Forced inlining doubles the time that instrumented kernels take to compile.
-CHECKED := clang -Og -gline-tables-only -pthread -Dalways_inline=unused -Wno-pass-failed
+# Forced inlining and unrolling multiply the time that instrumented kernels take to compile.
+CHECKED := clang -Og -gline-tables-only -pthread -Dalways_inline=unused -Dfull=disable
 SANITIZED := $(CHECKED) -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-include tests/c/guards.h
 
