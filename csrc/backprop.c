@@ -58,17 +58,23 @@ static void carve(nnc_backprop *b, nnc_arena *arena, size_t rows, size_t threads
     b->gradient.data = nnc_carve(arena, b->stores ? b->groups * b->gradient.spacing : 0);
 }
 
+static size_t useful_threads(const nnc_backprop *b, size_t rows) {
+    if (b->alone || b->groups > 1) return b->alone ? 1 : b->groups;
+    /* An update costs about as much as eight more rows. */
+    const size_t cost = b->layout->row_cost,
+                 work = b->derives ? (rows + 8) * cost : rows * cost / 2;
+    /* A few microseconds each repay only a core that is near. */
+    const size_t least = b->on_trial && 2 * work > 3 * NNC_LEAST_SHARE ? 2 : 1;
+    return nnc_max(work / (3 * NNC_LEAST_SHARE), least);
+}
+
 nnc_status nnc_backprop_begin(nnc_backprop *b, nnc_buffer *memory) {
     const nnc_layout *layout = b->layout;
     b->groups = groups_for(layout, b->batch_rows);
     const size_t most = layout->parameter_bytes > SMALL_NETWORK_BYTES ? 512 : 256;
     const size_t rows = nnc_most_rows(layout, nnc_min(b->batch_rows, most));
     b->stores = b->derives && (b->stores || b->groups > 1 || b->batch_rows > rows);
-    /* An update costs about as much as eight more rows. */
-    const size_t work = b->derives ? (rows + 8) * layout->row_cost : rows * layout->row_cost / 2;
-    const size_t threads = nnc_pool_acquire(b->alone        ? 1
-                                            : b->groups > 1 ? b->groups
-                                                            : work / (3 * NNC_LEAST_SHARE));
+    const size_t threads = nnc_pool_acquire(useful_threads(b, rows));
     b->threads = threads;
     b->team.sharing = threads > 1 && b->groups == 1 ? sharing_for(b, rows, threads) : NNC_BY_ROWS;
     nnc_arena arena = {NULL, 0};

@@ -20,6 +20,7 @@ typedef struct {
     bool derives;      /* gradients are wanted, not only losses */
     bool stores; /* even that of a single block is to be stored; set also if there may be several */
     bool alone;  /* no threads */
+    bool on_trial; /* there will be batches enough to find out whether threads pay */
     nnc_watch watch;
 
     size_t threads; /* that were taken; between batches, the team's crew may be set to 1 and back */

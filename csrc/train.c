@@ -78,6 +78,7 @@ nnc_status nnc_train(nnc_learner *learner, nnc_run *run, const void *from, void 
         .derives = true,
         .stores = run->optimizer.clip_norm > 0 || is_tiny,
         .alone = run->alone,
+        .on_trial = run->steps >= 200,
         .watch.interrupt = run->interrupt,
     };
     nnc_status status = nnc_backprop_begin(&backprop, &learner->memory);
