@@ -10,12 +10,13 @@
 
 /* Start it zeroed. */
 typedef struct {
-    bool alone;        /* how the next step should go */
-    size_t rows;       /* of the steps that were timed */
-    double seconds[2]; /* the quickest of the latest round of steps, shared and alone; or 0 */
-    double quickest;   /* of this round so far */
-    unsigned steps;    /* of this round */
-    unsigned rounds;   /* since the way last changed */
+    bool alone;          /* how the next step should go */
+    size_t rows;         /* of the steps that were timed */
+    double seconds[2];   /* the quickest of the latest round of steps, shared and alone; or 0 */
+    double quickest;     /* of this round so far */
+    unsigned steps;      /* of this round */
+    unsigned rounds;     /* since the way last changed */
+    unsigned wait_alone; /* rounds before threads are tried again */
 } nnc_trial;
 
 /* Takes the time of a step that went as `alone` said. */

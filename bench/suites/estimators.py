@@ -88,7 +88,7 @@ def _one_row(name: str, options: Options) -> list[Row]:
     scaled = next(model.verification_cases(frame))[1].X[0]
     timers = {form: timing.timer(model.predict, row) for form, row in forms.items()}
     network = engine_of().Parameters(model.architecture, model.members[0].copy())
-    timers["network"] = timing.timer(network.predict, scaled, None)
+    timers["network"] = timing.timer(network.predict, scaled)
     best = timing.race(timers, options.rounds)
     networks = Seconds(best["network"] * len(model.members))
     return [

@@ -93,5 +93,5 @@ def test_a_run_that_tries_steps_without_its_threads(sizes, batch_size):
     case, results = case_for(sizes, 480, np.float32), []
     for threads in (1, 2):
         _native.set_threads(threads)
-        results.append(trained(case, Examples(case.X, case.y), batch_size, 70))
+        results.append(trained(case, Examples(case.X, case.y), batch_size, 1000))
     np.testing.assert_array_equal(*results)
