@@ -22,6 +22,10 @@ INLINE vec dense_tile(const int rows, const int vectors, const bool grants, cons
     const char **lines = grants ? o->wishes->lines : NULL;
     size_t wish = grants ? o->wishes->next : 0;
     const size_t pace = grants ? grant_wishes(o->wishes, left) : 0;
+    /* The rows of A may be the caller's, in main memory. A large tile has time to ask for the next
+     * one's. */
+    const bool asks = !grants && rows * vectors >= 24;
+    uintptr_t ahead = (uintptr_t)a + (size_t)rows * a_row * sizeof(real);
     do {
         vec term[TILE_VECTORS];
         UNROLL
@@ -34,6 +38,7 @@ INLINE vec dense_tile(const int rows, const int vectors, const bool grants, cons
                 sum[i * vectors + j] = vec_fma(factor, term[j], sum[i * vectors + j]);
         }
         if (grants) PREFETCH(lines[wish / NNC_WISH_PARTS], 0), wish += pace;
+        if (asks) PREFETCH((const void *)ahead, 0), ahead += (size_t)rows * sizeof(real);
         a += o->a_step, b += o->b.stride;
     } while (--left);
     return end_tile(rows, vectors, sum, o, row, sums);
