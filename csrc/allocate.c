@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "system.h"
+
 /* aligned_alloc cannot give lazily zeroed pages, and MSVC lacks it. The byte before the memory says
  * how far it was moved. */
 void *nnc_allocate(size_t bytes, bool zeroed) {
@@ -9,6 +11,7 @@ void *nnc_allocate(size_t bytes, bool zeroed) {
     bytes += NNC_ALIGNMENT;
     unsigned char *raw = zeroed ? calloc(bytes, 1) : malloc(bytes);
     if (!raw) return NULL;
+    nnc_prefer_huge_pages(raw, bytes);
     size_t shift = NNC_ALIGNMENT - (uintptr_t)raw % NNC_ALIGNMENT;
     raw[shift - 1] = (unsigned char)shift;
     return raw + shift;

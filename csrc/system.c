@@ -43,6 +43,8 @@ bool nnc_start_thread(void (*run)(size_t), size_t argument) {
 
 bool nnc_on_fork(void (*forget)(void)) { return (void)forget, true; }
 
+void nnc_prefer_huge_pages(void *memory, size_t bytes) { (void)memory, (void)bytes; }
+
 void nnc_yield(void) { SwitchToThread(); }
 
 void nnc_sleep_until(bool (*ready)(size_t), size_t argument) {
@@ -61,6 +63,7 @@ void nnc_wake_all(void) {
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -114,6 +117,16 @@ bool nnc_on_fork(void (*forget)(void)) {
     forget_threads = forget;
     if (pthread_atfork(NULL, NULL, after_fork) != 0) forget_threads = NULL;
     return forget_threads != NULL;
+}
+
+void nnc_prefer_huge_pages(void *memory, size_t bytes) {
+    const size_t page = 2 << 20, before = (0 - (uintptr_t)memory) % page;
+    if (bytes < 2 * page) return;
+#if defined(MADV_HUGEPAGE)
+    madvise((char *)memory + before, (bytes - before) / page * page, MADV_HUGEPAGE);
+#else
+    (void)before;
+#endif
 }
 
 void nnc_yield(void) { sched_yield(); }

@@ -20,6 +20,10 @@ bool nnc_start_thread(void (*run)(size_t), size_t argument);
 /* Arranges for a forked child, which has none of our threads, to call `forget`. */
 bool nnc_on_fork(void (*forget)(void));
 
+/* A hint for memory that has yet to be written. A large layer spans more small pages than a
+ * processor can keep track of. */
+void nnc_prefer_huge_pages(void *memory, size_t bytes);
+
 void nnc_yield(void);
 
 /* Sleeps until `ready(argument)`. Whoever makes that true must then call nnc_wake_all. */

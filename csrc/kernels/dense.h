@@ -83,6 +83,14 @@ static bool dense_strip(const operands *o) {
     return dense_tiles(TILE_VECTORS, o);
 }
 
+/* Spreads the requests over the first two thirds of the tiles' terms. */
+INLINE nnc_wish_list *wish_for_strip(const product *p, nnc_block block, size_t terms,
+                                     nnc_wish_list *list) {
+    list->next = 0, list->end = p->list(p->job, block, list->lines) * NNC_WISH_PARTS;
+    list->pace = smaller(list->end * 3 / 2 / terms + 1, NNC_WISH_PARTS);
+    return list;
+}
+
 /* One tile's width of C, for at most CHUNK_ROWS rows. */
 static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *scratch) {
     const size_t width = padded(block.columns.count), rows = block.rows.count;
@@ -93,6 +101,8 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
     const size_t height = p->prepare  ? 12 / tile * tile
                           : p->outlet ? rows
                                       : DENSE_STRIP_ROWS * (TILE_VECTORS * LANES / width);
+    const char *lines[3 * (DENSE_STRIP_ROWS + 1) * TILE_VECTORS]; /* weights and two moments */
+    nnc_wish_list wishes = {.lines = lines};
     bool finite = true;
     for (size_t k = 0; k < p->depth; k += most_terms) {
         const nnc_range terms = {k, smaller(p->depth - k, most_terms)};
@@ -113,6 +123,8 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
             o.sums = sums_in(scratch) + (p->depth > most_terms ? i * width : 0);
             const strip done = {matrix_at(o.sums, width), {{o.row, o.rows}, block.columns}};
             if (last && p->prepare) p->prepare(p->job, done.block);
+            if (last && p->list)
+                o.wishes = wish_for_strip(p, done.block, o.depth * (o.rows / tile + 1), &wishes);
             finite &= dense_strip(&o);
             if (last && !p->outlet) finite &= p->finish(p->job, &done);
         }

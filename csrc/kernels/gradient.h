@@ -33,6 +33,28 @@ static void prepare_gradient(const void *context, nnc_block block) {
     }
 }
 
+/* Whether an update will have to wait for main memory. */
+INLINE bool is_distant(const nnc_gradient *job) {
+    return job->update->action >= NNC_DESCEND && !job->shared &&
+           job->layer->inputs * job->layer->outputs * sizeof(real) > 2 << 20;
+}
+
+/* For at most one panel. */
+static size_t list_gradient(const void *context, nnc_block block, const char **lines) {
+    const nnc_gradient *job = context;
+    const nnc_update *u = job->update;
+    const nnc_piece p = piece_of(job->layer, block, block.columns.first);
+    const real *const arrays[] = {u->to, u->first, u->second};
+    size_t count = 0;
+    for (size_t k = 0; k < 1u + (u->action >= NNC_MOMENTUM) + (u->action == NNC_ADAPT); k++) {
+        for (size_t i = 0; i < p.rows; i++) {
+            for (size_t j = 0; j < p.columns; j += LINE)
+                lines[count++] = (const char *)(arrays[k] + p.offset + i * p.stride + j);
+        }
+    }
+    return count;
+}
+
 INLINE product outer_product(const nnc_gradient *job, bool broadcasts_deltas) {
     const nnc_matrix broadcast = broadcasts_deltas ? job->deltas : job->input;
     const nnc_matrix loaded = broadcasts_deltas ? job->input : job->deltas;
@@ -46,6 +68,7 @@ INLINE product outer_product(const nnc_gradient *job, bool broadcasts_deltas) {
         .flipped = broadcasts_deltas != job->layer->narrow,
         .finish = finish_gradient,
         .prepare = job->shared ? prepare_gradient : NULL,
+        .list = is_distant(job) ? list_gradient : NULL,
         .job = job,
     };
 }

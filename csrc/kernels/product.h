@@ -26,6 +26,9 @@ typedef struct {
     bool (*finish)(const void *job, const strip *done);
     /* Asks for the memory that `finish` will write, if other cores have copies of it; or NULL. */
     void (*prepare)(const void *job, nnc_block block);
+    /* Lists that memory's lines, if they have likely left the caches, and returns how many; or
+     * NULL, as it must be with an outlet. */
+    size_t (*list)(const void *job, nnc_block block, const char **lines);
     const void *job;
     const outlet *outlet; /* what dense and sparse tiles do in place of `finish`; or NULL */
 } product;

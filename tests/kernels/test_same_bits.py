@@ -95,3 +95,12 @@ def test_a_run_that_tries_steps_without_its_threads(sizes, batch_size):
         _native.set_threads(threads)
         results.append(trained(case, Examples(case.X, case.y), batch_size, 1000))
     np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("rule", [Rule(False), Rule(False, 0.9), Rule(True, 0.9, 0.999, 1e-8)])
+def test_updates_whose_memory_is_fetched_ahead(rule):
+    """That is for layers past 2 MB. A limit on the norm that is never met stores the gradient."""
+    case = case_for((769, 700), 60, np.float32, rule=rule)
+    examples = Examples(case.X[:30], case.y[:30])
+    stored = case._replace(rule=rule._replace(clip_norm=1e9))
+    np.testing.assert_array_equal(trained(case, examples, 30, 3), trained(stored, examples, 30, 3))
