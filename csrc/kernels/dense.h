@@ -3,6 +3,8 @@
 
 enum { DENSE_STRIP_ROWS = 24 }; /* whole tiles of any height */
 
+INLINE int tile_height(int vectors) { return TILE_SUMS / vectors < 8 ? TILE_SUMS / vectors : 8; }
+
 /* Returns the pace for some terms, which does not take them past the end. */
 INLINE size_t grant_wishes(nnc_wish_list *list, size_t terms) {
     const size_t left = list->end - list->next;
@@ -41,10 +43,9 @@ INLINE vec dense_tile(const int rows, const int vectors, const bool grants, cons
         if (asks) PREFETCH((const void *)ahead, 0), ahead += (size_t)rows * sizeof(real);
         a += o->a_step, b += o->b.stride;
     } while (--left);
-    return end_tile(rows, vectors, sum, o, row, sums);
+    return rows == tile_height(vectors) ? end_tile(rows, vectors, sum, o, row, sums)
+                                        : end_rare_tile(rows, vectors, sum, o, row, sums);
 }
-
-INLINE int tile_height(int vectors) { return TILE_SUMS / vectors < 8 ? TILE_SUMS / vectors : 8; }
 
 INLINE bool dense_tiles(const int vectors, const operands *o) {
     const int height = tile_height(vectors);

@@ -75,9 +75,9 @@ APART bool forward_lone_output(const forward_job *job, nnc_range rows, const nnc
     vec record = vec_splat(0);
     for (size_t i = rows.first; i < end_of(rows); i += CHUNK_ROWS) {
         const size_t count = smaller(end_of(rows) - i, CHUNK_ROWS);
-        dots_of_row(parameters + layer->weights,
-                    (panels){at(job->input, i, 0), job->input.stride, PANEL}, count, layer->inputs,
-                    sums);
+        lone_dots(parameters + layer->weights,
+                  (panels){at(job->input, i, 0), job->input.stride, PANEL}, count, layer->inputs,
+                  sums);
         for (size_t j = 0; j < count; j += LANES) {
             vec z = vec_add(vec_load(sums + j), bias), slope;
             record = witness(record, z);

@@ -38,6 +38,10 @@ static void mark_nonzeros(const product *p, nnc_range rows, nnc_range terms, uin
     }
 }
 
+INLINE bool takes_two_rows(size_t vectors) {
+    return 2 * vectors <= (TILE_SUMS > 10 ? TILE_SUMS : 10);
+}
+
 /* Two rows take turns where the registers hold them, so that neither waits for its own sums. */
 INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, size_t row,
                        const uint64_t *masks) {
@@ -58,11 +62,10 @@ INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, siz
             add_term(vectors, sum + vectors, lowest_bit(next_bits), next_a, a_step, b);
     }
     for (; bits; bits &= bits - 1) add_term(vectors, sum, lowest_bit(bits), a, a_step, b);
-    return end_tile(rows, vectors, sum, o, row, sums);
-}
-
-INLINE bool takes_two_rows(size_t vectors) {
-    return 2 * vectors <= (TILE_SUMS > 10 ? TILE_SUMS : 10);
+    const bool is_usual =
+        vectors >= 4 && vectors <= SPARSE_VECTORS && (rows == 2) == takes_two_rows((size_t)vectors);
+    return is_usual ? end_tile(rows, vectors, sum, o, row, sums)
+                    : end_rare_tile(rows, vectors, sum, o, row, sums);
 }
 
 INLINE bool sparse_rows(const int vectors, const operands *given, const uint64_t *masks) {

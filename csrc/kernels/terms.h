@@ -41,15 +41,16 @@ INLINE size_t lowest_bit(uint64_t bits) {
 /* A bit for each of up to 64 values that is not zero. */
 INLINE uint64_t nonzeros_in(const real *values, size_t count) {
     uint64_t bits = 0;
-    if (LANES > 1 && count == 64) {
+    if (LANES > 4 && count == 64) {
         UNROLL
         for (size_t k = 0; k < 64; k += LANES)
             bits |= (uint64_t)vec_nonzero_bits(vec_load(values + k)) << k;
         return bits;
     }
-    for (size_t k = 0; k < count; k += LANES)
-        bits |= (uint64_t)vec_nonzero_bits(vec_load_first(values + k, smaller(count - k, LANES)))
-                << k;
+    size_t k = 0;
+    for (; k + LANES <= count; k += LANES)
+        bits |= (uint64_t)vec_nonzero_bits(vec_load(values + k)) << k;
+    if (k < count) bits |= (uint64_t)vec_nonzero_bits(vec_load_first(values + k, count - k)) << k;
     return bits;
 }
 

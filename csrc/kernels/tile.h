@@ -81,7 +81,7 @@ INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands 
     const size_t stride = out->stride,
                  place = (o->row + row) * stride +
                          column_in((panels){NULL, stride, out->panel_stride}, o->column);
-    if (vectors == TILE_VECTORS && out->biases_by_row)
+    if ((vectors == TILE_VECTORS || rows * vectors == 1) && out->biases_by_row)
         return rectify_tile(rows, vectors, sum, out, place, true, out->biases + o->row + row);
     if (out->biases)
         return rectify_tile(rows, vectors, sum, out, place, false, out->biases + o->column);
@@ -96,4 +96,28 @@ INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands 
     }
     store_tile(rows, vectors, sum, out->values + place, stride, out->panel_stride);
     return vec_splat(0);
+}
+
+APART vec end_stored_tile(size_t rows, size_t vectors, const vec *sum, const operands *o,
+                          size_t row) {
+    operands one = *o;
+    vec record = vec_splat(0);
+    for (size_t j = 0; j < vectors; j++, one.column += LANES) {
+        for (size_t i = 0; i < rows; i++) {
+            vec value = sum[i * vectors + j];
+            record = vec_add(record, end_tile(1, 1, &value, &one, row + i, NULL));
+        }
+    }
+    return record;
+}
+
+/* The same in less code, for the shapes that take little of any product's time. */
+INLINE vec end_rare_tile(const int rows, const int vectors, vec *sum, const operands *o, size_t row,
+                         real *sums) {
+    if (rows * vectors <= 4) return end_tile(rows, vectors, sum, o, row, sums);
+    vec stored[24];
+    store_tile(rows, vectors, sum, o->outlet ? (real *)stored : sums, (size_t)vectors * LANES,
+               PANEL);
+    return o->outlet ? end_stored_tile((size_t)rows, (size_t)vectors, stored, o, row)
+                     : vec_splat(0);
 }
