@@ -43,7 +43,8 @@ double load_and_multiply_add(int64_t steps) {
     for (int64_t step = 0; step < steps; step++) {
 #pragma GCC unroll 2
         for (int row = 0; row < ROWS; row++) {
-            const vector *term = terms[(step * ROWS + row) & (TERMS - 1)], factor = half - (vector){0};
+            const vector *term = terms[(step * ROWS + row) & (TERMS - 1)],
+                         factor = half - (vector){0};
 #pragma GCC unroll 8
             for (int c = 0; c < WIDTH; c++) chains[row][c] += factor * term[c];
         }
@@ -60,7 +61,7 @@ double read_over(int64_t bytes, int64_t size) {
     if (!buffer) return 0;
     for (int64_t i = 0; i < count * WIDTH; i++) buffer[i] = (vector){0} + half;
     const vector *halves[2] = {buffer, buffer + count * WIDTH / 2};
-int64_t done = 0;
+    int64_t done = 0;
     for (; done < bytes; done += count * sizeof(vector[WIDTH])) {
         for (int64_t i = 0; i < count; i++) {
 #pragma GCC unroll 8
