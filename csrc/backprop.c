@@ -84,7 +84,6 @@ nnc_status nnc_backprop_begin(nnc_backprop *b, nnc_buffer *memory) {
         return NNC_OUT_OF_MEMORY;
     }
     carve(b, &(nnc_arena){memory->data, 0}, rows, threads);
-    b->store = (nnc_update){.action = NNC_STORE, .to = b->gradient.data};
     b->watch.float_mode = nnc_enter_float_mode();
     return NNC_OK;
 }
@@ -134,7 +133,8 @@ nnc_status nnc_backprop_batch(nnc_backprop *b, const nnc_batch *batch, const nnc
     if (b->derives && b->groups == 1 &&
         batch->positions.count <= b->team.desks->workspace.capacity) {
         b->gradient.count = 1;
-        if (b->stores) update = &b->store;
+        const nnc_update store = {.action = NNC_STORE, .to = b->gradient.data};
+        if (b->stores) update = &store;
         return nnc_run_block(&b->team, batch, batch->positions, update, loss) ? NNC_OK
                                                                               : NNC_NOT_FINITE;
     }

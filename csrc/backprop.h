@@ -27,7 +27,6 @@ typedef struct {
     nnc_team team;
     size_t groups;         /* at most */
     nnc_partials gradient; /* of the latest batch, if it was stored */
-    nnc_update store;      /* into the first of those */
 } nnc_backprop;
 
 /* Takes threads, carves memory from the buffer, and enters the float mode, until nnc_backprop_end.

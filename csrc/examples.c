@@ -22,9 +22,10 @@ void nnc_work_out(nnc_order *order, const nnc_kernels *kernels, const nnc_exampl
 
 /* The bytes of a row, if they lie together; else 0. */
 static size_t run_of(const nnc_rows *rows) {
+    if (!rows->data || rows->starts) return 0;
     const size_t size = nnc_element_size(rows->element);
     const bool together = rows->columns == 1 || rows->column_stride == (ptrdiff_t)size;
-    return rows->data && !rows->starts && together ? rows->columns * size : 0;
+    return together ? rows->columns * size : 0;
 }
 
 /* Returns the new length of the list. */

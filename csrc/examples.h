@@ -24,7 +24,6 @@ typedef struct {
     _Alignas(NNC_ALIGNMENT) int64_t *rows;
     nnc_range positions;
     uint64_t epoch;
-
     nnc_wish_list wishes;
 } nnc_order;
 

@@ -101,7 +101,6 @@ static void work(size_t thread) {
             atomic_store(&queues[thread].asleep, false);
             bedtime = 0;
         }
-
         take_part(thread);
     }
 }

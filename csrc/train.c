@@ -84,10 +84,10 @@ nnc_status nnc_train(nnc_learner *learner, nnc_run *run, const void *from, void 
     nnc_status status = nnc_backprop_begin(&backprop, &learner->memory);
     if (status != NNC_OK) return status;
     const double start = run->steps > 1 ? nnc_seconds() : 0;
-    const size_t steps_between_clocks = 1 + 200000 / (size + 8) / learner->layout->row_cost;
+    const uint64_t step_cost = (uint64_t)(size + 8) * learner->layout->row_cost;
+    const size_t steps_between_clocks = 1 + (size_t)(200000 / step_cost);
     /* Longer steps gain from threads wherever the cores are. */
-    const bool in_doubt =
-        backprop.threads > 1 && (uint64_t)(size + 8) * learner->layout->row_cost < 1500000;
+    const bool in_doubt = backprop.threads > 1 && step_cost < 1500000;
     nnc_shuffle shuffle;
     nnc_batch batch = {.examples = &run->examples,
                        .objective = &run->objective,

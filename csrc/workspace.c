@@ -30,7 +30,6 @@ nnc_workspace nnc_carve_workspace(nnc_arena *arena, const nnc_layout *layout, si
     nnc_workspace workspace = {.layout = layout, .capacity = capacity};
     workspace.activations = carve_slots(arena, layout, capacity);
     if (needs.deltas) workspace.deltas = carve_slots(arena, layout, capacity);
-
     if (workspace.activations) workspace.input = workspace.activations[0];
     workspace.columns = workspace.input;
     if (layout->stage.inputs)

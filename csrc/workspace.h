@@ -13,7 +13,6 @@ typedef struct {
 typedef struct {
     const nnc_layout *layout;
     size_t capacity;
-
     const nnc_matrix *activations; /* [layer] */
     /* The forward pass leaves each activation's slope here, and the backward pass multiplies that
      * into the delta. NULL where only values are wanted. */

@@ -115,7 +115,6 @@ INLINE real *layers_across(const nnc_across *job, size_t first) {
 static bool forward_across(const nnc_across *job) {
     const nnc_layer *last = &job->layers[job->layer_count - 1];
     for (size_t first = 0; first < job->rows; first += ACROSS) {
-
         const nnc_matrix to = matrix_at(at(job->output, first, 0), job->output.stride);
         real *outputs = layers_across(job, first);
         if (!outputs) return false;

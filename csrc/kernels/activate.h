@@ -21,11 +21,9 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
             const size_t row = smaller(next, s.rows - height), place = row * s.stride + j;
             const real *sums = at(s.sums, row, j);
             vec z[MOST_IN_STEP], a[MOST_IN_STEP], slope[MOST_IN_STEP], seen = vec_splat(0);
-
             UNROLL
             for (int i = 0; i < count; i++) {
                 z[i] = vec_keep(within, vec_add(vec_load(sums + (size_t)i * s.sums.stride), bias));
-
                 seen = witness(seen, z[i]);
             }
             record = vec_add(record, seen);

@@ -9,7 +9,6 @@ INLINE vec sigmoid_from(vec z, vec decay) {
 /* An activation takes at most one exponential, which is of this. tanh has a way of its own. */
 INLINE vec exponent_for(nnc_activation activation, vec z) {
     switch (activation) {
-
     case NNC_ELU: return vec_min(z, vec_splat(0));
     case NNC_GELU: return vec_mul(vec_mul(z, vec_splat(-0.5f)), z);
     case NNC_EXP: return vec_min(z, vec_splat(EXP_HIGHEST));

@@ -27,7 +27,7 @@ typedef struct {
     vec fraction, rounded;
 } exponential;
 
-enum { MOST_IN_STEP = 8 };
+enum { MOST_IN_STEP = 4 };
 
 /* Writes each x as n ln 2 + r with |r| <= ln 2 / 2. This is a longer chain of dependent operations
  * than a processor looks ahead, so several vectors go through it in step. */

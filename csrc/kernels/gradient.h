@@ -25,7 +25,6 @@ static bool finish_gradient(const void *context, const strip *done) {
 
 static void prepare_gradient(const void *context, nnc_block block) {
     const nnc_gradient *job = context;
-
     for (size_t j = block.columns.first; j < end_of(block.columns);) {
         const nnc_piece p = piece_of(job->layer, block, j);
         claim((real *)job->update->to + p.offset, p.rows, p.columns, p.stride);

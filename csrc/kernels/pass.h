@@ -10,8 +10,8 @@ INLINE bool may_be_sparse(const nnc_pass *pass, size_t depth) {
     return depth == 0 || pass->dropout || pass->layers[depth - 1].activation == NNC_RELU;
 }
 
-INLINE nnc_block block_of(size_t first_row, size_t rows, size_t columns, const nnc_range *part) {
-    return (nnc_block){{first_row, rows}, {part ? part->first : 0, part ? part->count : columns}};
+INLINE nnc_block block_of(nnc_range rows, size_t columns, const nnc_range *part) {
+    return (nnc_block){rows, part ? *part : (nnc_range){0, columns}};
 }
 
 static bool forward_layers(const nnc_pass *pass, nnc_range layers, nnc_range rows,
@@ -29,7 +29,7 @@ static bool forward_layers(const nnc_pass *pass, nnc_range layers, nnc_range row
             .depth = l + 1,
             .sparse = may_be_sparse(pass, l),
         };
-        const nnc_block block = block_of(rows.first, rows.count, layer->outputs, units);
+        const nnc_block block = block_of(rows, layer->outputs, units);
         if (!forward(&job, &block, scratch)) return false;
     }
     return true;
@@ -49,7 +49,7 @@ static void backward_layers(const nnc_pass *pass, nnc_range layers, nnc_range ro
             .repeat = 1,
             .sparse = may_be_sparse(pass, l + 1),
         };
-        const nnc_block block = block_of(rows.first, rows.count, job.layer->inputs, units);
+        const nnc_block block = block_of(rows, job.layer->inputs, units);
         propagate(&job, &block, scratch);
     }
 }

@@ -91,7 +91,6 @@ APART bool forward_lone_output(const forward_job *job, nnc_range rows, const nnc
 INLINE product forward_product(const forward_job *job, outlet *floored) {
     product p = through_layer(job->layer, job->parameters, false, job->input);
     p.finish = finish_forward, p.job = job, p.sparse = job->sparse;
-
     const bool is_linear = job->activation == NNC_LINEAR || job->activation == NNC_SOFTMAX;
     if (!(is_linear || job->activation == NNC_RELU) || job->dropout) return p;
     *floored = (outlet){.values = job->output.data,
@@ -147,7 +146,6 @@ INLINE product propagation_product(const nnc_propagation *job, outlet *times_slo
     product p = through_layer(job->layer, job->parameters, job->backward, job->input);
     p.finish = finish_propagation, p.job = job;
     p.sparse = job->sparse;
-
     if (job->slopes.data && (job->repeat > 1 || job->slopes.stride != job->output.stride)) return p;
     *times_slopes = (outlet){.values = job->output.data,
                              .slopes = job->slopes.data,

@@ -65,7 +65,6 @@ INLINE const real *settled(const real *address) {
 /* sum += a[k] * b[k] */
 INLINE void add_term(const int vectors, vec *sum, size_t k, const real *a, size_t a_step,
                      panels b) {
-
     const vec factor = vec_splat(a[k * a_step]);
     const real *term = b.data + k * b.stride;
     UNROLL

@@ -81,7 +81,6 @@ static bool update(const nnc_update *u, nnc_matrix sums, const nnc_piece *given)
 APART bool update_from_several(const nnc_update *u, const nnc_partials *partials, nnc_piece piece) {
     enum { AT_ONCE = 16 * PANEL };
     const real *sums = (const real *)partials->data + piece.offset;
-
     const size_t spacing = partials->spacing / sizeof(real), width = padded(piece.columns);
     const size_t height = AT_ONCE / width;
     real added[AT_ONCE];
@@ -92,8 +91,7 @@ APART bool update_from_several(const nnc_update *u, const nnc_partials *partials
         for (size_t i = 0; i < part.rows; i++) {
             for (size_t j = 0; j < width; j += LANES) {
                 const real *term = sums + (first + i) * piece.stride + j;
-                /* Other threads have read this weight; it is ours by the time that it is written.
-                 */
+                /* Other threads have read this weight, so claim it before it is written. */
                 PREFETCH((real *)u->to + part.offset + i * piece.stride + j, 1);
                 vec sum = vec_load(term);
                 for (size_t k = 1; k < partials->count; k++)

@@ -157,10 +157,9 @@ class Parameters:
         return self._values.copy()
 
     def predict(self, X: object, /) -> Array:
-        _, leading = readable(X, self.architecture.columns)
-        return self.predict_into(X, self._empty(*leading, self.architecture.sizes[-1]))
+        X, leading = readable(X, self.architecture.columns)
+        return self._fill(self._empty(*leading, self.architecture.sizes[-1]), X)
 
-    @quietly
     def predict_into(self, X: object, out: Array, /) -> Array:
         X, leading = readable(X, self.architecture.columns)
         shape = (*leading, self.architecture.sizes[-1])
@@ -171,6 +170,10 @@ class Parameters:
             and not np.may_share_memory(out, X if isinstance(X, np.ndarray) else X.data)
         ):
             raise UnreadableError
+        return self._fill(out, X)
+
+    @quietly
+    def _fill(self, out: Array, X: Rows) -> Array:
         for rows in self.blocks(X.shape[0]):
             _, a = self.forward(read(X, rows))
             np.atleast_2d(out)[rows] = a[self.last]
