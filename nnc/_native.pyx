@@ -172,7 +172,7 @@ cdef class Predictor:
         self.answer(&query)
         return out
 
-    def predict_into(self, X, out, /):
+    cdef inline object fill(self, X, out):
         cdef nnc_query query
         self.begin(X, &query)
         cdef int ndim = 1 if is_one_row(X) else 2
@@ -180,6 +180,9 @@ cdef class Predictor:
         query.outputs = address(out)
         self.answer(&query)
         return out
+
+    def predict_into(self, X, out, /):
+        return self.fill(X, out)
 
     def jacobian(self, X, /):
         cdef nnc_query query
@@ -417,3 +420,6 @@ cdef class Trainer:
         self.running = False
         check(status)
         return new
+
+
+include "_shortcut.pxi"

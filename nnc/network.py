@@ -10,7 +10,7 @@ import numpy as np
 from nnc import layers
 from nnc.architecture import describe
 from nnc.arrays import as_rows, require_finite, row_blocks
-from nnc.backend import engine_of, resolve
+from nnc.backend import engine_of, has_native, resolve
 from nnc.engine import (
     Architecture,
     Array,
@@ -53,6 +53,8 @@ class Network:
         seed: Fixes the first weights, the batches and the dropout masks.
         backend: "native" or "reference".
     """
+
+    __slots__ = ("__dict__", "__weakref__", "_learner")  # the native `predict` reads this directly
 
     def __init__(
         self,
@@ -473,7 +475,7 @@ class Network:
         save_learner(self._learner, path, training_state)
 
     def __getstate__(self) -> dict[str, Any]:
-        own = ("_learner", "_architecture", "_width", "_default_objective")
+        own = ("_architecture", "_width", "_default_objective")
         added = {name: value for name, value in vars(self).items() if name not in own}
         return {"learner": self._learner.state(), "attributes": added}
 
@@ -487,3 +489,9 @@ class Network:
         shown |= {"dtype": self.dtype.name, "backend": self.backend}
         keywords = ", ".join(f"{name}={value!r}" for name, value in shown.items() if value)
         return f"{type(self).__name__}({list(self.sizes)}, {keywords})"
+
+
+if has_native():
+    from nnc._native import shorten_predict
+
+    shorten_predict(Network, Learner)

@@ -15,8 +15,15 @@ INLINE void row_sums(const int vectors, const real *input, size_t depth, panels 
             for (size_t i = 0; i < count; i++) add_term(vectors, sum, i, input + k, 1, terms);
             continue;
         }
-        for (; bits; bits &= bits - 1)
-            add_term(vectors, sum, lowest_bit(bits), input + k, 1, terms);
+        /* A load that met equal strides would set the prefetcher fetching the skipped weights too.
+         * Four copies of it, taking turns, seldom do. */
+        while (bits) {
+            UNROLL
+            for (int turn = 0; turn < (vectors > 4 ? 4 : 1); turn++) {
+                if (bits) add_term(vectors, sum, lowest_bit(bits), input + k, 1, terms);
+                bits &= bits - 1;
+            }
+        }
     }
     UNROLL
     for (int j = 0; j < vectors; j++) vec_store(sums + j * LANES, sum[j]);
@@ -46,18 +53,33 @@ INLINE void row_product(const nnc_layer *layer, const real *parameters, const re
     }
 }
 
+INLINE vec row_activate(nnc_activation activation, const real *biases, real *sums, size_t width,
+                        vec record) {
+    for (size_t j = 0; j < width; j += LANES) {
+        vec z = vec_add(vec_load(sums + j), vec_load(biases + j)), slope;
+        if (j + LANES > width) z = vec_keep(first_lanes(width - j), z);
+        record = vec_add(record, vec_sub(z, z));
+        vec_store(sums + j, activate(activation, z, &slope));
+    }
+    return record;
+}
+
 /* Returns the record, which is NaN once a z was not finite. */
 INLINE vec row_layer(const nnc_layer *layer, const real *parameters, const real *input,
                      real *output, vec record) {
+    const real *biases = parameters + layer->biases;
+    const size_t width = layer->outputs;
     row_product(layer, parameters, input, output);
-    for (size_t j = 0; j < layer->outputs; j += LANES) {
-        vec z = vec_add(vec_load(output + j), vec_load(parameters + layer->biases + j)), slope;
-        z = vec_keep(lanes_within(layer->outputs, j), z);
-        record = vec_add(record, vec_sub(z, z));
-        vec_store(output + j, activate(layer->activation, z, &slope));
+    switch (layer->activation) {
+    case NNC_RELU: return row_activate(NNC_RELU, biases, output, width, record);
+    case NNC_TANH: return row_activate(NNC_TANH, biases, output, width, record);
+    case NNC_LINEAR:
+    case NNC_SOFTMAX:
+        record = row_activate(NNC_LINEAR, biases, output, width, record);
+        if (layer->activation == NNC_SOFTMAX) softmax_row(output, width);
+        return record;
+    default: return row_activate(layer->activation, biases, output, width, record);
     }
-    if (layer->activation == NNC_SOFTMAX) softmax_row(output, layer->outputs);
-    return record;
 }
 
 /* Returns the outputs, which lie in `values`; or NULL if a z was not finite.
