@@ -8,8 +8,10 @@
 enum {
     MOST_GROUPS = 16,
     SMALL_NETWORK_BYTES = 128 << 10,
-    LEAST_GROUP_ROWS = 56, /* or storing and adding its gradient would show beside summing it */
-    ROUND_COST = 10000000  /* of a group's forward passes between two looks at Ctrl-C */
+    LEAST_TRIAL_STEPS = 200, /* to find out whether threads pay */
+    LEAST_SCRIPT_STEPS = 3,  /* to repay writing one */
+    LEAST_GROUP_ROWS = 56,   /* or storing and adding its gradient would show beside summing it */
+    ROUND_COST = 10000000    /* of a group's forward passes between two looks at Ctrl-C */
 };
 
 /* A power of two, which the usual numbers of threads divide. */
@@ -30,6 +32,11 @@ static nnc_sharing sharing_for(const nnc_backprop *b, size_t rows, size_t thread
         rows * (layout->row_width - layout->slots[0].stride) * layout->kernels->element_size;
     if (!b->derives || layout->parameter_bytes * threads < 2 * hidden_bytes) return NNC_BY_ROWS;
     return threads <= 4 ? NNC_BY_COLUMNS_WITH_OWN_ROWS : NNC_BY_COLUMNS;
+}
+
+static bool plays(const nnc_backprop *b) {
+    return b->steps >= LEAST_SCRIPT_STEPS && !b->drops && !b->scaling &&
+           nnc_script_pays(b->layout, b->batch_rows);
 }
 
 static void carve(nnc_backprop *b, nnc_arena *arena, size_t rows, size_t threads) {
@@ -54,17 +61,17 @@ static void carve(nnc_backprop *b, nnc_arena *arena, size_t rows, size_t threads
         if (team->orders) team->orders[i] = order;
     }
     team->crew = nnc_carve_crew(arena, layout, threads, extent, extent);
+    if (plays(b)) b->script.calls = nnc_carve(arena, NNC_SCRIPT_BYTES);
     b->gradient.spacing = nnc_round_up(layout->parameter_bytes, NNC_ALIGNMENT);
     b->gradient.data = nnc_carve(arena, b->stores ? b->groups * b->gradient.spacing : 0);
 }
 
 static size_t useful_threads(const nnc_backprop *b, size_t rows) {
     if (b->alone || b->groups > 1) return b->alone ? 1 : b->groups;
-    /* An update costs about as much as eight more rows. */
-    const size_t cost = b->layout->row_cost,
-                 work = b->derives ? (rows + 8) * cost : rows * cost / 2;
+    const size_t work =
+        b->derives ? (size_t)nnc_step_cost(b->layout, rows) : rows * b->layout->row_cost / 2;
     /* A few microseconds each repay only a core that is near. */
-    const size_t least = b->on_trial && 2 * work > 3 * NNC_LEAST_SHARE ? 2 : 1;
+    const size_t least = b->steps >= LEAST_TRIAL_STEPS && 2 * work > 3 * NNC_LEAST_SHARE ? 2 : 1;
     return nnc_max(work / (3 * NNC_LEAST_SHARE), least);
 }
 
@@ -73,7 +80,7 @@ nnc_status nnc_backprop_begin(nnc_backprop *b, nnc_buffer *memory) {
     b->groups = groups_for(layout, b->batch_rows);
     const size_t most = layout->parameter_bytes > SMALL_NETWORK_BYTES ? 512 : 256;
     const size_t rows = nnc_most_rows(layout, nnc_min(b->batch_rows, most));
-    b->stores = b->derives && (b->stores || b->groups > 1 || b->batch_rows > rows);
+    b->stores = b->derives && (b->stores || plays(b) || b->groups > 1 || b->batch_rows > rows);
     const size_t threads = nnc_pool_acquire(useful_threads(b, rows));
     b->threads = threads;
     b->team.sharing = threads > 1 && b->groups == 1 ? sharing_for(b, rows, threads) : NNC_BY_ROWS;
@@ -127,17 +134,7 @@ static bool run_group(void *context, size_t group, size_t thread) {
     return true;
 }
 
-nnc_status nnc_backprop_batch(nnc_backprop *b, const nnc_batch *batch, const nnc_update *update,
-                              double *loss) {
-    *loss = 0;
-    if (b->derives && b->groups == 1 &&
-        batch->positions.count <= b->team.desks->workspace.capacity) {
-        b->gradient.count = 1;
-        const nnc_update store = {.action = NNC_STORE, .to = b->gradient.data};
-        if (b->stores) update = &store;
-        return nnc_run_block(&b->team, batch, batch->positions, update, loss) ? NNC_OK
-                                                                              : NNC_NOT_FINITE;
-    }
+static nnc_status run_in_groups(nnc_backprop *b, const nnc_batch *batch, double *loss) {
     const size_t groups = b->gradient.count = groups_for(b->layout, batch->positions.count),
                  cost = b->layout->row_cost;
     const size_t longest = nnc_divide_up(batch->positions.count, groups) + 2;
@@ -153,6 +150,20 @@ nnc_status nnc_backprop_batch(nnc_backprop *b, const nnc_batch *batch, const nnc
     }
     for (size_t group = 0; group < groups; group++) *loss += r.losses[group];
     return NNC_OK;
+}
+
+nnc_status nnc_backprop_batch(nnc_backprop *b, const nnc_batch *batch, const nnc_update *update,
+                              double *loss) {
+    *loss = 0, b->gradient.count = 1;
+    if (b->script.calls)
+        return nnc_play_batch(&b->script, &b->team, batch, b->gradient.data, loss) ? NNC_OK
+                                                                                   : NNC_NOT_FINITE;
+    if (!b->derives || b->groups > 1 || batch->positions.count > b->team.desks->workspace.capacity)
+        return run_in_groups(b, batch, loss);
+    const nnc_update store = {.action = NNC_STORE, .to = b->gradient.data};
+    return nnc_run_block(&b->team, batch, batch->positions, b->stores ? &store : update, loss)
+               ? NNC_OK
+               : NNC_NOT_FINITE;
 }
 
 nnc_status nnc_evaluate(const nnc_layout *layout, const void *parameters,

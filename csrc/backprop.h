@@ -8,7 +8,7 @@
 #ifndef NNC_BACKPROP_H
 #define NNC_BACKPROP_H
 
-#include "block.h"
+#include "script.h"
 #include "update.h"
 
 /* One call's memory and threads. Set the first group of fields; nnc_backprop_begin sets the rest.
@@ -20,11 +20,13 @@ typedef struct {
     bool derives;      /* gradients are wanted, not only losses */
     bool stores; /* even that of a single block is to be stored; set also if there may be several */
     bool alone;  /* no threads */
-    bool on_trial; /* there will be batches enough to find out whether threads pay */
+    bool drops;  /* units, by dropout */
+    size_t steps; /* of training that are to come; or 0 */
     nnc_watch watch;
 
     size_t threads; /* that were taken; between batches, the team's crew may be set to 1 and back */
     nnc_team team;
+    nnc_script script;     /* with no calls unless the batches go that way */
     size_t groups;         /* at most */
     nnc_partials gradient; /* of the latest batch, if it was stored */
 } nnc_backprop;

@@ -16,19 +16,6 @@ typedef struct block {
     bool (*action)(const struct block *k, nnc_range rows, size_t thread);
 } block;
 
-nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows, bool scaling) {
-    const nnc_kernels *kernels = layout->kernels;
-    const size_t column = nnc_padded(kernels, rows) * kernels->element_size;
-    const size_t targets = nnc_padded(kernels, layout->slots[layout->layer_count].stride);
-    nnc_desk desk = {
-        .workspace = nnc_carve_workspace(arena, layout, rows, (nnc_needs){true, scaling, false})};
-    desk.targets = nnc_carve(arena, rows * targets * kernels->element_size);
-    desk.classes = nnc_carve(arena, column);
-    desk.weights = nnc_carve(arena, column);
-    desk.losses = nnc_carve(arena, column);
-    return desk;
-}
-
 /* The examples that some rows of the block stand for. */
 static inline nnc_selection select_rows(const block *k, size_t thread, nnc_range rows) {
     return nnc_select(&k->team->orders[thread], k->layout->kernels, k->batch->examples,
@@ -48,27 +35,6 @@ static nnc_range share_of_rows(const block *k, size_t index) {
     return nnc_share_of((nnc_range){0, k->positions.count}, granule, k->team->crew.threads, index);
 }
 
-static void load_targets(const block *k, nnc_selection selection, size_t first) {
-    const nnc_layout *layout = k->layout;
-    const nnc_kernels *kernels = layout->kernels;
-    const nnc_examples *examples = k->batch->examples;
-    const nnc_desk *desk = k->team->desks;
-    nnc_matrix targets = {desk->targets, layout->slots[layout->layer_count].stride};
-    targets = nnc_from_row(kernels, targets, first);
-    if (examples->classes) {
-        void *classes = nnc_element_at(layout, desk->classes, first);
-        kernels->read_column(&examples->targets, selection, 1, classes);
-        kernels->one_hot(classes, selection.count, nnc_last_layer(layout)->outputs, targets);
-    } else if (targets.stride == 1) {
-        kernels->read_column(&examples->targets, selection, 1, targets.data);
-    } else {
-        kernels->read_rows(&examples->targets, selection, targets);
-    }
-    if (k->weighted)
-        kernels->read_column(&examples->weights, selection, 1 / examples->mean_weight,
-                             nnc_element_at(layout, desk->weights, first));
-}
-
 static bool load_inputs(const block *k, const nnc_sweep *sweep, nnc_selection selection,
                         size_t first) {
     if (!k->borrowed &&
@@ -79,18 +45,7 @@ static bool load_inputs(const block *k, const nnc_sweep *sweep, nnc_selection se
 }
 
 static void compare(const block *k, nnc_range rows) {
-    const nnc_desk *desk = k->team->desks;
-    const size_t last = k->layout->layer_count;
-    nnc_comparison job = {
-        .objective = k->batch->objective,
-        .activation = nnc_last_layer(k->layout)->activation,
-        .width = nnc_last_layer(k->layout)->outputs,
-        .outputs = nnc_activations(&desk->workspace, last),
-        .targets = desk->targets,
-        .deltas = nnc_deltas(&desk->workspace, last).data,
-        .weights = k->weighted ? desk->weights : NULL,
-        .losses = desk->losses,
-    };
+    const nnc_comparison job = nnc_comparison_at(k->team->desks, k->batch->objective, k->weighted);
     k->layout->kernels->compare(&job, rows);
 }
 
@@ -100,7 +55,7 @@ static bool there_and_back(const block *k, nnc_range rows, size_t thread) {
     const nnc_crew member = member_for(k, thread);
     const nnc_selection selection = select_rows(k, thread, rows);
     if (!load_inputs(k, &k->sweep, selection, rows.first)) return false;
-    load_targets(k, selection, rows.first);
+    nnc_load_targets(k->team->desks, k->batch->examples, selection, rows.first);
     const size_t next = k->positions.first + (k->team->lead ? k->team->lead : k->positions.count);
     if (k->wishes)
         nnc_wish_for(&k->team->orders[thread], k->layout->kernels, k->batch->examples,
@@ -124,7 +79,7 @@ static size_t layers_by_columns(const nnc_layout *layout) {
 static bool end_rows(const block *k, nnc_range rows, size_t thread) {
     const nnc_crew member = nnc_member(&k->team->crew, thread);
     const size_t first = layers_by_columns(k->layout);
-    load_targets(k, select_rows(k, thread, rows), rows.first);
+    nnc_load_targets(k->team->desks, k->batch->examples, select_rows(k, thread, rows), rows.first);
     if (!nnc_forward_sweep(&k->sweep, (nnc_range){first, k->layout->layer_count - first}, rows,
                            &member))
         return false;
@@ -252,7 +207,7 @@ bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range posit
         .team = team,
         .layout = layout,
         .batch = batch,
-        .sweep = nnc_sweep_of(workspace, batch->parameters),
+        .sweep = nnc_sweep_for(workspace, batch),
         .positions = positions,
         .borrowed = borrowed,
         .wishes = update && nnc_are_distant(batch->examples),
@@ -261,9 +216,7 @@ bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range posit
         .update = update,
     };
     nnc_pass *pass = &k.sweep.pass;
-    pass->activated -= nnc_loss_takes_scores(batch->objective->loss);
     pass->dropout = dropout.rate > 0 ? &dropout : NULL;
-    pass->few_rows = batch->few_rows;
     pass->shared = team->crew.threads > 1 && team->sharing == NNC_BY_ROWS;
     if (!(batch->row_results ? write_row_results(&k) : find_deltas(&k))) return false;
     *loss += layout->kernels->total(team->desks->losses, positions.count);

@@ -2,7 +2,7 @@
 #ifndef NNC_BLOCK_H
 #define NNC_BLOCK_H
 
-#include "examples.h"
+#include "desk.h"
 #include "sweep.h"
 
 /* Where to leave the derivatives of each row's own loss. */
@@ -22,13 +22,13 @@ typedef struct {
     const nnc_row_results *row_results; /* or NULL */
 } nnc_batch;
 
-/* The memory in which a block is worked on. */
-typedef struct {
-    nnc_workspace workspace;
-    void *targets, *classes, *weights, *losses;
-} nnc_desk;
-
-nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows, bool scaling);
+/* Without its dropout. */
+static inline nnc_sweep nnc_sweep_for(const nnc_workspace *workspace, const nnc_batch *batch) {
+    nnc_sweep sweep = nnc_sweep_of(workspace, batch->parameters);
+    sweep.pass.activated -= nnc_loss_takes_scores(batch->objective->loss);
+    sweep.pass.few_rows = batch->few_rows;
+    return sweep;
+}
 
 /* How a crew shares one block. Each way ends with each thread summing its part of every layer's
  * gradient over all the rows. */

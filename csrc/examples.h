@@ -39,11 +39,13 @@ void nnc_work_out(nnc_order *order, const nnc_kernels *kernels, const nnc_exampl
 static inline nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kernels,
                                        const nnc_examples *examples, const nnc_shuffle *shuffle,
                                        nnc_range positions) {
-    if (!shuffle) return (nnc_selection){examples->indices, positions.first, positions.count};
+    if (!shuffle)
+        return examples->indices ? nnc_listed(examples->indices + positions.first, positions.count)
+                                 : nnc_in_order(positions.first, positions.count);
     if (order->epoch != shuffle->step || positions.first < order->positions.first ||
         positions.first + positions.count > order->positions.first + order->positions.count)
         nnc_work_out(order, kernels, examples, shuffle, positions);
-    return (nnc_selection){order->rows, positions.first - order->positions.first, positions.count};
+    return nnc_listed(order->rows + (positions.first - order->positions.first), positions.count);
 }
 
 /* Whether their rows are likely to be in main memory. */

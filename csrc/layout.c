@@ -211,7 +211,7 @@ static bool move_piece(void *context, const nnc_layer *layer, size_t column, nnc
     nnc_rows rows =
         nnc_rows_at(plain.data, (nnc_element)kernels->type, piece.columns, plain.stride);
     if (t->importing)
-        kernels->read_rows(&rows, (nnc_selection){NULL, 0, piece.rows}, stored);
+        kernels->read_rows(&rows, nnc_in_order(0, piece.rows), stored);
     else
         kernels->write_rows(stored, piece.rows, piece.columns, plain);
     return true;

@@ -47,6 +47,11 @@ static inline const nnc_layer *nnc_last_layer(const nnc_layout *layout) {
     return &layout->layers[layout->layer_count - 1];
 }
 
+/* An update costs about as much as eight more rows. */
+static inline uint64_t nnc_step_cost(const nnc_layout *layout, size_t rows) {
+    return ((uint64_t)rows + 8) * layout->row_cost;
+}
+
 static inline size_t nnc_panel(const nnc_kernels *kernels) {
     return NNC_PANEL_VECTORS * kernels->lanes;
 }

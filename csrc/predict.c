@@ -33,8 +33,7 @@ static bool answer_one_row(const nnc_query *query, void *scratch) {
     const void *row = query->source.rows.data;
     if (!nnc_is_plain(layout, &query->source)) {
         row = nnc_element_at(layout, scratch, room);
-        kernels->read_rows(&query->source.rows, (nnc_selection){NULL, 0, 1},
-                           (nnc_matrix){(void *)row, 0});
+        kernels->read_rows(&query->source.rows, nnc_in_order(0, 1), (nnc_matrix){(void *)row, 0});
     }
     const void *outputs = kernels->forward_row(layout->layers, layout->layer_count,
                                                query->predictor->parameters[0], row, scratch, room);

@@ -45,15 +45,27 @@ static inline nnc_rows nnc_rows_at(const void *data, nnc_element element, size_t
     return (nnc_rows){data, element, false, columns, (ptrdiff_t)stride * size, size, NULL, NULL};
 }
 
-/* The rows from `first` on, or those that `indices` lists from there. */
+/* A block of rows: those from `first` on, or those that `indices` lists. It fits in two registers,
+ * since a copy by way of the stack would wait for all earlier work to end. */
 typedef struct {
-    const int64_t *indices;
-    size_t first, count;
+    union {
+        size_t first;
+        const int64_t *indices;
+    };
+    uint32_t count;
+    bool listed;
 } nnc_selection;
 
+static inline nnc_selection nnc_in_order(size_t first, size_t count) {
+    return (nnc_selection){.first = first, .count = (uint32_t)count};
+}
+
+static inline nnc_selection nnc_listed(const int64_t *indices, size_t count) {
+    return (nnc_selection){.indices = indices, .count = (uint32_t)count, .listed = true};
+}
+
 static inline ptrdiff_t nnc_selected(nnc_selection selection, size_t i) {
-    i += selection.first;
-    return selection.indices ? (ptrdiff_t)selection.indices[i] : (ptrdiff_t)i;
+    return selection.listed ? (ptrdiff_t)selection.indices[i] : (ptrdiff_t)(selection.first + i);
 }
 
 #endif

@@ -200,7 +200,7 @@ static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
                         tile.count % nnc_panel(p->layout->kernels) == 0;
     nnc_workspace *workspace = &s->workspace;
     if (!nnc_borrow_rows(workspace, &query->source, tile.first) &&
-        !nnc_load_rows(workspace, &query->source, (nnc_selection){NULL, tile.first, tile.count}, 0))
+        !nnc_load_rows(workspace, &query->source, nnc_in_order(tile.first, tile.count), 0))
         return false;
     for (size_t member = 0; member < p->members; member++) {
         const nnc_sweep sweep = nnc_sweep_of(workspace, p->parameters[member]);

@@ -26,20 +26,16 @@ static void begin_descent(nnc_descent *descent, const nnc_learner *learner,
     descent->update.first = learner->first, descent->update.second = learner->second;
 }
 
-/* Updates from a stored gradient, which is clipped first if the optimiser asks. */
-static bool descend_stored(const nnc_layout *layout, nnc_descent *descent, double rate,
-                           nnc_gradient_terms terms, nnc_partials gradient, size_t threads) {
-    const nnc_optimizer *optimizer = descent->optimizer;
-    const nnc_update *update = &descent->update;
-    if (optimizer->clip_norm > 0) {
-        if (gradient.count > 1)
-            nnc_update_all(layout, threads, &(nnc_update){.action = NNC_STORE, .to = gradient.data},
-                           &gradient);
-        gradient.count = 1;
-        terms = nnc_clip(layout, gradient.data, update->from, terms, optimizer->clip_norm);
-    }
-    nnc_descend(descent, rate, terms);
-    return nnc_update_all(layout, threads, update, &gradient);
+/* Sets the next update, with its terms shrunk if a stored gradient is too long. */
+static void descend_clipped(const nnc_layout *layout, nnc_descent *descent, double rate,
+                            nnc_gradient_terms terms, nnc_partials *gradient, size_t threads) {
+    if (gradient->count > 1)
+        nnc_update_all(layout, threads, &(nnc_update){.action = NNC_STORE, .to = gradient->data},
+                       gradient);
+    gradient->count = 1;
+    nnc_descend(descent, rate,
+                nnc_clip(layout, gradient->data, descent->update.from, terms,
+                         descent->optimizer->clip_norm));
 }
 
 static nnc_status step(nnc_learner *learner, nnc_run *run, nnc_backprop *backprop,
@@ -49,11 +45,13 @@ static nnc_status step(nnc_learner *learner, nnc_run *run, nnc_backprop *backpro
     const size_t rows = batch->positions.count;
     const nnc_gradient_terms terms = {1 / nnc_divisor(&run->examples, rows), run->objective.l2};
     double penalty = run->cursor.batch == 0 ? nnc_penalty(layout, update->from, terms.l2) : 0, loss;
-    if (!backprop->stores) nnc_descend(descent, rate, terms);
+    const bool clips = run->optimizer.clip_norm > 0;
+    const size_t threads = backprop->team.crew.threads;
+    if (!clips) nnc_descend(descent, rate, terms);
     nnc_status status = nnc_backprop_batch(backprop, batch, update, &loss);
     if (status != NNC_OK) return status;
-    if (backprop->stores && !descend_stored(layout, descent, rate, terms, backprop->gradient,
-                                            backprop->team.crew.threads))
+    if (clips) descend_clipped(layout, descent, rate, terms, &backprop->gradient, threads);
+    if (backprop->stores && !nnc_update_all(layout, threads, update, &backprop->gradient))
         return NNC_NOT_FINITE;
     learner->updates++;
     run->cursor.step++, run->cursor.batch++;
@@ -78,13 +76,14 @@ nnc_status nnc_train(nnc_learner *learner, nnc_run *run, const void *from, void 
         .derives = true,
         .stores = run->optimizer.clip_norm > 0 || is_tiny,
         .alone = run->alone,
-        .on_trial = run->steps >= 200,
+        .drops = run->dropout > 0,
+        .steps = run->steps,
         .watch.interrupt = run->interrupt,
     };
     nnc_status status = nnc_backprop_begin(&backprop, &learner->memory);
     if (status != NNC_OK) return status;
     const double start = run->steps > 1 ? nnc_seconds() : 0;
-    const uint64_t step_cost = (uint64_t)(size + 8) * learner->layout->row_cost;
+    const uint64_t step_cost = nnc_step_cost(learner->layout, size);
     const size_t steps_between_clocks = 1 + (size_t)(200000 / step_cost);
     /* Longer steps gain from threads wherever the cores are. */
     const bool in_doubt = backprop.threads > 1 && step_cost < 1500000;
@@ -131,8 +130,13 @@ nnc_status nnc_apply(nnc_learner *learner, const nnc_optimizer *optimizer, doubl
     nnc_import(layout, flat_gradient, to);
     nnc_descent descent;
     begin_descent(&descent, learner, optimizer, from, to);
-    bool finite = descend_stored(layout, &descent, rate, (nnc_gradient_terms){1, 0},
-                                 (nnc_partials){to, 1, 0}, 1);
+    nnc_partials gradient = {to, 1, 0};
+    const nnc_gradient_terms terms = {1, 0};
+    if (optimizer->clip_norm > 0)
+        descend_clipped(layout, &descent, rate, terms, &gradient, 1);
+    else
+        nnc_descend(&descent, rate, terms);
+    const bool finite = nnc_update_all(layout, 1, &descent.update, &gradient);
     nnc_restore_float_mode(mode);
     learner->updates++;
     return finite ? NNC_OK : NNC_NOT_FINITE;

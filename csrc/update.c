@@ -33,7 +33,10 @@ enum { FRESH_POWERS = 32 };
 
 static double power(double base, uint64_t exponent) {
     double result = 1;
-    for (; exponent; exponent >>= 1, base *= base) result *= exponent & 1 ? base : 1;
+    for (; exponent; exponent >>= 1, base *= base) {
+        const double factors[] = {1, base}; /* a branch would be mispredicted */
+        result *= factors[exponent & 1];
+    }
     return result;
 }
 

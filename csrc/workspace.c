@@ -57,7 +57,7 @@ static bool read_scaled(const nnc_kernels *kernels, const nnc_kernels *float64,
     float64->read_rows(&source->rows, selection, unscaled);
     bool finite = float64->scale(source->scaling, unscaled, selection.count, columns, slopes);
     nnc_rows scaled = nnc_rows_at(unscaled.data, NNC_F64, columns, unscaled.stride);
-    kernels->read_rows(&scaled, (nnc_selection){NULL, 0, selection.count}, to);
+    kernels->read_rows(&scaled, nnc_in_order(0, selection.count), to);
     return finite;
 }
 
@@ -78,7 +78,7 @@ static bool scatter_scaled(const nnc_layout *layout, const nnc_source *source, p
         }
         const nnc_rows stored =
             nnc_rows_at(rows->data + first * rows->column_stride, rows->element, count, count);
-        layout->float64->read_rows(&stored, (nnc_selection){NULL, 0, 1}, (nnc_matrix){values, 0});
+        layout->float64->read_rows(&stored, nnc_in_order(0, 1), (nnc_matrix){values, 0});
         if (!layout->float64->scale(&(nnc_scaling){centre, factor, soft_clip},
                                     (nnc_matrix){values, 0}, 1, count, NULL))
             return false;
@@ -99,8 +99,8 @@ static bool read_sparse_scaled(const nnc_layout *layout, const nnc_source *sourc
     const nnc_kernels *kernels = layout->kernels;
     nnc_source zeros = *source;
     zeros.rows.starts = no_values;
-    bool finite = read_scaled(kernels, layout->float64, &zeros, (nnc_selection){NULL, 0, 1},
-                              unscaled, NULL, to);
+    bool finite =
+        read_scaled(kernels, layout->float64, &zeros, nnc_in_order(0, 1), unscaled, NULL, to);
     for (size_t i = selection.count; i-- > 0;) {
         const nnc_matrix row = nnc_from_row(kernels, to, i);
         if (i) kernels->write_rows(to, 1, nnc_padded(kernels, source->rows.columns), row);
@@ -137,7 +137,7 @@ nnc_status nnc_scale_rows(const nnc_kernels *kernels, const nnc_kernels *float64
     const uint64_t mode = nnc_enter_float_mode();
     bool finite = true;
     for (size_t first = 0; first < count && finite; first += tile) {
-        nnc_selection selection = {NULL, first, nnc_min(count - first, tile)};
+        nnc_selection selection = nnc_in_order(first, nnc_min(count - first, tile));
         finite = read_scaled(kernels, float64, source, selection, unscaled, NULL, scaled);
         kernels->write_rows(scaled, selection.count, columns,
                             nnc_from_row(kernels, (nnc_matrix){out, columns}, first));

@@ -15,6 +15,8 @@
 #include "gradient.h"
 #include "pass.h"
 #include "loss.h"
+#include "calls.h"
+#include "script.h"
 #include "across.h"
 #include "shuffle.h"
 #include "read.h"
@@ -37,6 +39,8 @@ const nnc_kernels KERNELS = {
     .backward = backward_layers,
     .propagate = propagate,
     .gradient = gradient_layers,
+    .write_script = write_script,
+    .play = play,
     .update = update_from_stored,
     .softmax = softmax,
     .through_softmax = through_softmax,

@@ -5,8 +5,7 @@ INLINE void dots_tiles(const int x_rows, nnc_matrix x, panels y, size_t y_rows, 
     for (size_t j = 0; j < y_rows; j += 4) {
         vec sum[4 * DOT_ROWS];
         real totals[4 * DOT_ROWS + LANES];
-        dots_tile(x_rows, 4, (panels){x.data, x.stride, PANEL}, panels_from(y, j, 0), y_rows - j,
-                  depth, sum);
+        dots_tile(x_rows, 4, plain(x), panels_from(y, j, 0), y_rows - j, depth, sum);
         store_totals(4 * x_rows, sum, totals);
         UNROLL
         for (int i = 0; i < x_rows; i++)
@@ -56,8 +55,8 @@ static bool multiply_dots(const product *p, nnc_block block, const nnc_scratch *
                 lone_dots(a.data, b, columns.count, p->depth, sums.data);
             } else if (rows.count >= 8 && columns.count <= 2 * LANES && b.panel_stride == PANEL) {
                 nnc_matrix flipped = matrix_at(panel_in(scratch), DOT_STRIP_ROWS);
-                dots(matrix_at(b.data, b.stride), columns.count, (panels){a.data, a.stride, PANEL},
-                     rows.count, p->depth, flipped);
+                dots(matrix_at(b.data, b.stride), columns.count, plain(a), rows.count, p->depth,
+                     flipped);
                 transpose(flipped, columns.count, rows.count, sums, true);
             } else {
                 dots(a, rows.count, b, columns.count, p->depth, sums);

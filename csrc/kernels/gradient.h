@@ -62,7 +62,7 @@ INLINE product outer_product(const nnc_gradient *job, bool broadcasts_deltas) {
         .a = broadcast.data,
         .a_row = 1,
         .a_step = broadcast.stride,
-        .b = {loaded.data, loaded.stride, PANEL},
+        .b = plain(loaded),
         .sparse = broadcasts_deltas ? job->sparse_deltas : job->sparse_inputs,
         .flipped = broadcasts_deltas != job->layer->narrow,
         .finish = finish_gradient,
@@ -114,6 +114,10 @@ INLINE void column_sums(const int vectors, const real *values, size_t rows, size
     for (int j = 0; j < vectors; j++) vec_store(sums + j * LANES, sum[j]);
 }
 
+INLINE void lone_bias_sum(const real *deltas, size_t rows, real *sum) {
+    vec_store(sum, vec_keep(first_lanes(1), vec_splat((real)total(deltas, rows))));
+}
+
 INLINE bool bias_gradient(const nnc_gradient *job, nnc_range biases) {
     const size_t rows = job->rows, stride = job->deltas.stride;
     const bool stores = job->update->action == NNC_STORE;
@@ -125,7 +129,7 @@ INLINE bool bias_gradient(const nnc_gradient *job, nnc_range biases) {
         const real *deltas = at(job->deltas, 0, first);
         real *sums = stores ? (real *)job->update->to + piece.offset : unstored;
         if (stride == 1)
-            vec_store(sums, vec_keep(first_lanes(1), vec_splat((real)total(deltas, rows))));
+            lone_bias_sum(deltas, rows, sums);
         else if (piece.columns <= LANES)
             column_sums(1, deltas, rows, stride, sums);
         else if (piece.columns <= 2 * LANES)

@@ -185,6 +185,8 @@ typedef struct {
     const double *centre, *inverse_scale, *soft_clip; /* [columns] */
 } nnc_scaling;
 
+enum { NNC_SCRIPT_BYTES = 8 << 10 };
+
 typedef struct nnc_kernels {
     const char *isa;
     nnc_type type;
@@ -219,6 +221,13 @@ typedef struct nnc_kernels {
                      const nnc_update *update, const nnc_scratch *scratch);
     void (*propagate)(const nnc_propagation *job, const nnc_block *block,
                       const nnc_scratch *scratch);
+
+    /* Lists the calls of all three for some rows, with the comparison between, and with the
+     * gradient's sums stored. False if they do not fit. The script points to its arguments. No
+     * dropout. */
+    bool (*write_script)(const nnc_pass *pass, const nnc_comparison *comparison, size_t rows,
+                         void *gradient, const nnc_scratch *scratch, void *script);
+    bool (*play)(const void *script);
 
     bool (*update)(const nnc_update *update, const nnc_partials *gradient, const nnc_piece *piece);
     /* The sum of (x_factor * x + y_factor * y) squared. */

@@ -12,6 +12,8 @@ INLINE nnc_matrix matrix_at(const real *data, size_t stride) {
     return (nnc_matrix){(void *)data, stride};
 }
 
+INLINE panels plain(nnc_matrix matrix) { return (panels){matrix.data, matrix.stride, PANEL}; }
+
 #if defined(__GNUC__)
 #define PREFETCH(address, to_write) __builtin_prefetch(address, to_write, 2 + to_write)
 #else

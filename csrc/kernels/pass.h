@@ -5,6 +5,10 @@ INLINE nnc_matrix values_at(const nnc_pass *pass, size_t index) {
     return index ? pass->activations[index] : pass->input;
 }
 
+INLINE nnc_activation activation_in(const nnc_pass *pass, size_t l) {
+    return l < pass->activated ? pass->layers[l].activation : NNC_LINEAR;
+}
+
 /* Whether the values at a depth, and their deltas, may hold many zeros. */
 INLINE bool may_be_sparse(const nnc_pass *pass, size_t depth) {
     return depth == 0 || pass->dropout || pass->layers[depth - 1].activation == NNC_RELU;
@@ -21,7 +25,7 @@ static bool forward_layers(const nnc_pass *pass, nnc_range layers, nnc_range row
         const forward_job job = {
             .layer = layer,
             .parameters = pass->parameters,
-            .activation = l < pass->activated ? layer->activation : NNC_LINEAR,
+            .activation = activation_in(pass, l),
             .input = values_at(pass, l),
             .output = pass->activations[l + 1],
             .slopes = pass->deltas ? pass->deltas[l + 1].data : NULL,

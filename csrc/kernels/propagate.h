@@ -66,24 +66,30 @@ INLINE product through_layer(const nnc_layer *layer, const void *parameters, boo
     };
 }
 
+/* For a vector of rows. Returns the record. */
+INLINE vec finish_lone(nnc_activation activation, const real *sums, real bias, real *output,
+                       real *slopes, vec record) {
+    vec z = vec_add(vec_load(sums), vec_splat(bias)), slope;
+    vec_store(output, activate(activation, z, &slope));
+    if (slopes) vec_store(slopes, slope);
+    return witness(record, z);
+}
+
 /* A lone output is packed, so its vectors span rows, and `rows` must begin at the start of one. */
 APART bool forward_lone_output(const forward_job *job, nnc_range rows, const nnc_scratch *scratch) {
     const nnc_layer *layer = job->layer;
     const real *parameters = job->parameters;
     real *sums = panel_in(scratch), *output = job->output.data, *slopes = job->slopes;
-    const vec bias = vec_splat(parameters[layer->biases]);
+    const real bias = parameters[layer->biases];
     vec record = vec_splat(0);
     for (size_t i = rows.first; i < end_of(rows); i += CHUNK_ROWS) {
         const size_t count = smaller(end_of(rows) - i, CHUNK_ROWS);
         lone_dots(parameters + layer->weights,
                   (panels){at(job->input, i, 0), job->input.stride, PANEL}, count, layer->inputs,
                   sums);
-        for (size_t j = 0; j < count; j += LANES) {
-            vec z = vec_add(vec_load(sums + j), bias), slope;
-            record = witness(record, z);
-            vec_store(output + i + j, activate(job->activation, z, &slope));
-            if (slopes) vec_store(slopes + i + j, slope);
-        }
+        for (size_t j = 0; j < count; j += LANES)
+            record = finish_lone(job->activation, sums + j, bias, output + i + j,
+                                 slopes ? slopes + i + j : NULL, record);
     }
     return saw_only_finite(record);
 }

@@ -139,7 +139,7 @@ APART void read_any_rows(const nnc_rows *source, nnc_selection selection, nnc_ma
     const size_t size = nnc_element_size(source->element);
     if (source->starts) {
         read_sparse_rows(source, selection, to);
-    } else if (!selection.indices && selection.count >= 4 && source->columns > 1 &&
+    } else if (!selection.listed && selection.count >= 4 && source->columns > 1 &&
                source->row_stride == (ptrdiff_t)size) {
         read_by_columns(source, selection, to);
     } else {
@@ -147,7 +147,7 @@ APART void read_any_rows(const nnc_rows *source, nnc_selection selection, nnc_ma
          * way. */
         const size_t bytes = source->columns * size, ahead = smaller(4096 / (bytes + 64) + 1, 32);
         const bool asks =
-            selection.indices && source->column_stride == (ptrdiff_t)size && bytes > 32;
+            selection.listed && source->column_stride == (ptrdiff_t)size && bytes > 32;
         for (size_t i = 0, asked = 0; i < selection.count; i++) {
             for (; asks && asked < smaller(i + ahead + 1, selection.count); asked++)
                 ask_for_row(source, nnc_selected(selection, asked));
@@ -167,8 +167,17 @@ static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matri
         read_any_rows(source, selection, to);
         return;
     }
-    for (size_t i = 0; i < selection.count; i++)
-        copy_run(data + nnc_selected(selection, i) * stride, columns, at(to, i, 0));
+    real *row = to.data;
+    if (columns <= LANES) {
+        for (size_t i = 0; i < selection.count; i++, row += to.stride)
+            vec_store(row,
+                      vec_load_first(
+                          (const real *)(const void *)(data + nnc_selected(selection, i) * stride),
+                          columns));
+        return;
+    }
+    for (size_t i = 0; i < selection.count; i++, row += to.stride)
+        copy_run(data + nnc_selected(selection, i) * stride, columns, row);
 }
 
 INLINE void read_column_as(const nnc_element element, const nnc_rows *source,

@@ -1,0 +1,114 @@
+/* The calls of which a script is made, each with its arguments worked out. */
+
+/* A tile of a dense product, one vector wide: to = A B, or to *= A B. */
+typedef struct {
+    const real *a, *b;
+    real *to;
+    size_t a_row, a_step, b_stride, to_stride, depth;
+    bool multiplies;
+} tile_call;
+
+typedef struct {
+    nnc_activation activation;
+    activation_strip strip;
+} activation_call;
+
+/* Up to a vector of rows to a lone, linear output. */
+typedef struct {
+    const real *weights, *bias;
+    nnc_matrix input;
+    real *output, *slopes;
+    size_t rows, depth;
+} lone_call;
+
+/* For the rarer layers, which go the usual way. */
+typedef struct {
+    const nnc_pass *pass;
+    nnc_range layer, rows;
+    const nnc_scratch *scratch;
+} layer_call;
+
+typedef struct {
+    const nnc_comparison *job;
+    nnc_range rows;
+} comparison_call;
+
+typedef struct {
+    nnc_matrix from, to;
+    size_t rows, columns;
+} matrix_call;
+
+/* False if a z was not finite. */
+typedef struct call call;
+typedef bool (*maker)(const call *c);
+
+struct call {
+    maker make; /* NULL after the last */
+    union {
+        tile_call tile;
+        activation_call activation;
+        lone_call lone;
+        layer_call layer;
+        comparison_call comparison;
+        matrix_call matrix;
+    };
+};
+
+INLINE bool make_tile(const int rows, const tile_call *t) {
+    const outlet out = {
+        .values = t->to, .slopes = t->multiplies ? t->to : NULL, .stride = t->to_stride};
+    const operands o = {.a = t->a,
+                        .a_row = t->a_row,
+                        .a_step = t->a_step,
+                        .b = {t->b, t->b_stride, PANEL},
+                        .depth = t->depth,
+                        .outlet = &out};
+    return dense_tile(rows, 1, false, &o, 0), true;
+}
+
+static bool make_tile_of_8(const call *c) { return make_tile(8, &c->tile); }
+static bool make_tile_of_4(const call *c) { return make_tile(4, &c->tile); }
+static bool make_tile_of_2(const call *c) { return make_tile(2, &c->tile); }
+static bool make_tile_of_1(const call *c) { return make_tile(1, &c->tile); }
+
+static bool make_activation(const call *c) {
+    return activate_strip(c->activation.activation, &c->activation.strip);
+}
+
+INLINE bool make_lone(const int most_rows, const lone_call *c) {
+    real sums[LANES];
+    some_dots(most_rows, c->weights, plain(c->input), c->rows, c->depth, sums);
+    return saw_only_finite(
+        finish_lone(NNC_LINEAR, sums, *c->bias, c->output, c->slopes, vec_splat(0)));
+}
+
+static bool make_lone_half(const call *c) { return make_lone((LANES + 1) / 2, &c->lone); }
+static bool make_lone_whole(const call *c) { return make_lone(LANES, &c->lone); }
+
+static bool make_forward(const call *c) {
+    return forward_layers(c->layer.pass, c->layer.layer, c->layer.rows, NULL, c->layer.scratch);
+}
+
+static bool make_backward(const call *c) {
+    backward_layers(c->layer.pass, c->layer.layer, c->layer.rows, NULL, c->layer.scratch);
+    return true;
+}
+
+static bool make_comparison(const call *c) {
+    return compare(c->comparison.job, c->comparison.rows), true;
+}
+
+static bool make_transposition(const call *c) {
+    return transpose(c->matrix.from, c->matrix.rows, c->matrix.columns, c->matrix.to, true), true;
+}
+
+static bool make_lone_bias(const call *c) {
+    return lone_bias_sum(c->matrix.from.data, c->matrix.rows, c->matrix.to.data), true;
+}
+
+static bool play(const void *script) {
+    for (const call *c = script; c->make; c++) {
+        if (!c->make(c)) return false;
+    }
+    return true;
+}

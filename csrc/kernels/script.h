@@ -1,0 +1,122 @@
+/* A tiny network's pass as a list of calls, which is written once and played for every batch.
+ * Working out a call takes longer than making it. The bits are those of pass.h. */
+
+typedef struct {
+    call *next, *last; /* once they meet, the script is too long */
+    const nnc_pass *pass;
+    size_t rows;
+    const nnc_scratch *scratch;
+} writer;
+
+INLINE call *add_call(writer *w, maker make) {
+    call *added = w->next;
+    w->next += w->next < w->last;
+    added->make = make;
+    return added;
+}
+
+/* Give `t` the whole of A, and the depth. */
+APART void write_product(writer *w, tile_call t, panels b, panels to, size_t rows, size_t columns) {
+    static const maker by_level[] = {make_tile_of_1, make_tile_of_2, make_tile_of_4,
+                                     make_tile_of_8};
+    const real *a = t.a;
+    t.b_stride = b.stride, t.to_stride = to.stride;
+    for (size_t j = 0; j < columns; j += LANES) {
+        t.b = panels_from(b, 0, j).data;
+        for (size_t i = 0, level = 3; i < rows; i += (size_t)1 << level) {
+            while (!((rows - i) >> level)) level--;
+            t.a = a + i * t.a_row, t.to = (real *)panels_from(to, i, j).data;
+            add_call(w, by_level[level])->tile = t;
+        }
+    }
+}
+
+INLINE void write_usual_way(writer *w, maker make, size_t l) {
+    add_call(w, make)->layer = (layer_call){w->pass, {l, 1}, {0, w->rows}, w->scratch};
+}
+
+INLINE void write_forward(writer *w, size_t l) {
+    const nnc_pass *pass = w->pass;
+    const nnc_layer *layer = &pass->layers[l];
+    const nnc_matrix input = values_at(pass, l), output = pass->activations[l + 1];
+    const nnc_activation activation = activation_in(pass, l);
+    const panels weights = weights_of(layer, pass->parameters);
+    const real *biases = (const real *)pass->parameters + layer->biases;
+    real *slopes = pass->deltas[l + 1].data;
+    if (!layer->narrow) {
+        const nnc_matrix sums = {w->scratch->sums, padded(layer->outputs)};
+        write_product(
+            w,
+            (tile_call){
+                .a = input.data, .a_row = input.stride, .a_step = 1, .depth = layer->inputs},
+            weights, plain(sums), w->rows, layer->outputs);
+        add_call(w, make_activation)->activation = (activation_call){
+            activation,
+            {sums, biases, output.data, slopes, w->rows, layer->outputs, output.stride, false}};
+    } else if (output.stride == 1 && activation == NNC_LINEAR) {
+        for (size_t i = 0; i < w->rows; i += LANES) {
+            const size_t count = smaller(w->rows - i, LANES);
+            add_call(w, count > LANES / 2 ? make_lone_whole : make_lone_half)->lone =
+                (lone_call){weights.data,     biases,     matrix_at(at(input, i, 0), input.stride),
+                            at(output, i, 0), slopes + i, count,
+                            layer->inputs};
+        }
+    } else {
+        write_usual_way(w, make_forward, l);
+    }
+}
+
+INLINE void write_backward(writer *w, size_t l) {
+    const nnc_layer *layer = &w->pass->layers[l];
+    const nnc_matrix deltas = w->pass->deltas[l + 1];
+    panels weights = weights_of(layer, w->pass->parameters);
+    if (!layer->narrow && (w->pass->few_rows || layer->outputs > PANEL || layer->inputs > PANEL)) {
+        write_usual_way(w, make_backward, l);
+        return;
+    }
+    if (!layer->narrow) {
+        const nnc_matrix flipped = {w->scratch->panel, padded(layer->inputs)};
+        add_call(w, make_transposition)->matrix = (matrix_call){
+            matrix_at(weights.data, weights.stride), flipped, layer->inputs, layer->outputs};
+        weights = plain(flipped);
+    }
+    write_product(w,
+                  (tile_call){.a = deltas.data,
+                              .a_row = deltas.stride,
+                              .a_step = 1,
+                              .depth = layer->outputs,
+                              .multiplies = true},
+                  weights, plain(w->pass->deltas[l]), w->rows, layer->inputs);
+}
+
+INLINE void write_gradient(writer *w, size_t l, real *gradient) {
+    static const real one = 1;
+    const nnc_layer *layer = &w->pass->layers[l];
+    const nnc_matrix input = values_at(w->pass, l), deltas = w->pass->deltas[l + 1];
+    const nnc_matrix broadcast = layer->narrow ? deltas : input,
+                     biases = {gradient + layer->biases, 0};
+    const nnc_block shape = nnc_weights_of(layer);
+    write_product(
+        w,
+        (tile_call){.a = broadcast.data, .a_row = 1, .a_step = broadcast.stride, .depth = w->rows},
+        plain(layer->narrow ? input : deltas), weights_of(layer, gradient), shape.rows.count,
+        shape.columns.count);
+    if (deltas.stride == 1)
+        add_call(w, make_lone_bias)->matrix = (matrix_call){deltas, biases, w->rows, 1};
+    else
+        write_product(w, (tile_call){.a = &one, .depth = w->rows}, plain(deltas), plain(biases), 1,
+                      layer->outputs);
+}
+
+static bool write_script(const nnc_pass *pass, const nnc_comparison *comparison, size_t rows,
+                         void *gradient, const nnc_scratch *scratch, void *script) {
+    writer w = {script, (call *)script + NNC_SCRIPT_BYTES / sizeof(call) - 1, pass, rows, scratch};
+    for (size_t l = 0; l < pass->layer_count; l++) write_forward(&w, l);
+    add_call(&w, make_comparison)->comparison = (comparison_call){comparison, {0, rows}};
+    for (size_t l = pass->layer_count; l-- > 0;) {
+        if (l) write_backward(&w, l);
+        write_gradient(&w, l, gradient);
+    }
+    w.next->make = NULL;
+    return w.next < w.last;
+}

@@ -1,0 +1,39 @@
+#include "script.h"
+
+#include <math.h>
+
+/* Past these, the wider tiles of the usual way gain more than its set-up costs. */
+enum { MOST_ROWS = 128, MOST_COST = 4500 };
+
+bool nnc_script_pays(const nnc_layout *layout, size_t rows) {
+    return !layout->stage.inputs && rows <= MOST_ROWS && nnc_step_cost(layout, rows) <= MOST_COST;
+}
+
+static void rewrite(nnc_script *script, const nnc_team *team, const nnc_batch *batch,
+                    void *gradient) {
+    const nnc_desk *desk = team->desks;
+    script->rows = batch->positions.count;
+    script->pass = nnc_sweep_for(&desk->workspace, batch).pass;
+    script->comparison = nnc_comparison_at(desk, batch->objective, batch->examples->weights.data);
+    script->fits = desk->workspace.layout->kernels->write_script(&script->pass, &script->comparison,
+                                                                 script->rows, gradient,
+                                                                 &team->crew.first, script->calls);
+}
+
+bool nnc_play_batch(nnc_script *script, const nnc_team *team, const nnc_batch *batch,
+                    void *gradient, double *loss) {
+    const nnc_desk *desk = team->desks;
+    const nnc_kernels *kernels = desk->workspace.layout->kernels;
+    if (batch->positions.count != script->rows || batch->parameters != script->pass.parameters)
+        rewrite(script, team, batch, gradient);
+    if (!script->fits)
+        return nnc_run_block(team, batch, batch->positions,
+                             &(nnc_update){.action = NNC_STORE, .to = gradient}, loss);
+    const nnc_selection selection =
+        nnc_select(team->orders, kernels, batch->examples, batch->shuffle, batch->positions);
+    kernels->read_rows(&batch->examples->source.rows, selection, desk->workspace.input);
+    nnc_load_targets(desk, batch->examples, selection, 0);
+    if (!kernels->play(script->calls)) return false;
+    *loss += kernels->total(desk->losses, script->rows);
+    return isfinite(*loss);
+}
