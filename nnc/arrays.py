@@ -178,6 +178,11 @@ def find(array: Array, is_bad: Callable[[Array], Array], suspect: Callable[[Arra
     return None
 
 
+def _lies_within(block: Array, least: float, most: float) -> bool:
+    flat = block.ravel("K")  # `min` and `max` take longer to call; these too find a NaN
+    return least <= float(flat.item(flat.argmin())) and float(flat.item(flat.argmax())) <= most
+
+
 def find_outside(array: Array, least: float, most: float) -> Any:
     """Return the index of the first value that is NaN or outside a closed range, or None."""
     if array.size <= FEW_VALUES:
@@ -189,7 +194,7 @@ def find_outside(array: Array, least: float, most: float) -> Any:
     return find(
         array,
         lambda block: ~((block >= np.float64(least)) & (block <= np.float64(most))),
-        lambda block: not least <= float(block.min()) <= float(block.max()) <= most,
+        lambda block: not _lies_within(block, least, most),
     )
 
 
@@ -202,10 +207,11 @@ def require_finite(name: str, array: Rows, dtype: np.dtype[Any]) -> None:
     if values.dtype.kind != "f":
         return
     limit = min(limit, _OVERFLOWS_AT.get(values.itemsize, limit))
+    largest = math.nextafter(limit, 0)
     index = find(
         values,
         lambda block: ~(np.abs(block, dtype=np.float64) < limit),
-        lambda block: not -limit < float(block.min()) <= float(block.max()) < limit,
+        lambda block: not _lies_within(block, -largest, largest),
     )
     if index is None:
         return

@@ -75,6 +75,7 @@ class Learner:
         "__weakref__",
         "_cursor",
         "_lock",
+        "_parameter_count",
         "_plan",
         "_requested_backend",
         "_trainer",
@@ -98,7 +99,7 @@ class Learner:
         """Start from a flat vector of the network's type, or else from random weights."""
         if seed is None:
             seed = int.from_bytes(os.urandom(8))
-        self.architecture = architecture
+        self.architecture, self._parameter_count = architecture, architecture.parameter_count
         self.seed = options.whole("seed", seed, 0, 2**64 - 1)
         self.dropout = options.real("dropout", dropout, below=1)
         self.backend, self._requested_backend = resolve(backend), backend
@@ -168,7 +169,7 @@ class Learner:
             plan, rows = self._plan, examples.size
             size = batch_rows(batch_size, rows, optimizer or plan.optimizer, self.dropout)
             epoch_steps = -(-rows // size)
-            if optimizer is not None:
+            if optimizer is not None and (optimizer is not plan.optimizer or plan.schedule):
                 plan = Plan.starting(optimizer, self.steps)
             plan = plan.spanning(epochs * epoch_steps)
             plan.require_life(self.steps + (epochs - 1) * epoch_steps)
@@ -316,7 +317,7 @@ class Learner:
             return None
         trainer, X = self._trainer, examples.X
         values = X.data.size if isinstance(X, SparseRows) else X.size
-        cheaper_now = trainer is not None and values < 2 * self.architecture.parameter_count
+        cheaper_now = trainer is not None and values < 2 * self._parameter_count
         if (
             cheaper_now
             or examples.indices is not None
