@@ -35,8 +35,8 @@ static nnc_sharing sharing_for(const nnc_backprop *b, size_t rows, size_t thread
 }
 
 static bool plays(const nnc_backprop *b) {
-    return b->steps >= LEAST_SCRIPT_STEPS && !b->drops && !b->scaling &&
-           nnc_script_pays(b->layout, b->batch_rows);
+    return b->steps >= LEAST_SCRIPT_STEPS && !b->drops && !b->source->scaling &&
+           !b->source->rows.starts && nnc_script_pays(b->layout, b->batch_rows);
 }
 
 static void carve(nnc_backprop *b, nnc_arena *arena, size_t rows, size_t threads) {
@@ -47,7 +47,7 @@ static void carve(nnc_backprop *b, nnc_arena *arena, size_t rows, size_t threads
                  extent = nnc_max(rows, layout->widest);
     team->desks = nnc_carve(arena, desks * sizeof *team->desks);
     for (size_t i = 0; i < desks; i++) {
-        nnc_desk desk = nnc_carve_desk(arena, layout, rows, b->scaling);
+        nnc_desk desk = nnc_carve_desk(arena, layout, rows, b->source);
         if (!team->desks) continue;
         if (own_rows && i > 0) {
             desk.workspace.activations = team->desks->workspace.activations;
@@ -78,7 +78,7 @@ static size_t useful_threads(const nnc_backprop *b, size_t rows) {
 nnc_status nnc_backprop_begin(nnc_backprop *b, nnc_buffer *memory) {
     const nnc_layout *layout = b->layout;
     b->groups = groups_for(layout, b->batch_rows);
-    const size_t most = layout->parameter_bytes > SMALL_NETWORK_BYTES ? 512 : 256;
+    const size_t most = layout->parameter_bytes > SMALL_NETWORK_BYTES ? NNC_MOST_BLOCK_ROWS : 256;
     const size_t rows = nnc_most_rows(layout, nnc_min(b->batch_rows, most));
     b->stores = b->derives && (b->stores || plays(b) || b->groups > 1 || b->batch_rows > rows);
     const size_t threads = nnc_pool_acquire(useful_threads(b, rows));
@@ -137,6 +137,7 @@ static bool run_group(void *context, size_t group, size_t thread) {
 static nnc_status run_in_groups(nnc_backprop *b, const nnc_batch *batch, double *loss) {
     const size_t groups = b->gradient.count = groups_for(b->layout, batch->positions.count),
                  cost = b->layout->row_cost;
+    b->gradient.shared = b->team.crew.threads > 1;
     const size_t longest = nnc_divide_up(batch->positions.count, groups) + 2;
     round_of_groups r = {
         b,
@@ -172,7 +173,7 @@ nnc_status nnc_evaluate(const nnc_layout *layout, const void *parameters,
                         double *loss, void *flat_gradient) {
     nnc_backprop b = {.layout = layout,
                       .batch_rows = examples->count,
-                      .scaling = examples->source.scaling,
+                      .source = &examples->source,
                       .derives = flat_gradient,
                       .stores = true,
                       .watch.interrupt = interrupt};

@@ -15,9 +15,9 @@
  */
 typedef struct {
     const nnc_layout *layout;
-    size_t batch_rows; /* at most */
-    bool scaling;      /* the examples have one */
-    bool derives;      /* gradients are wanted, not only losses */
+    size_t batch_rows;        /* at most */
+    const nnc_source *source; /* of the examples */
+    bool derives;             /* gradients are wanted, not only losses */
     bool stores; /* even that of a single block is to be stored; set also if there may be several */
     bool alone;  /* no threads */
     bool drops;  /* units, by dropout */

@@ -18,8 +18,12 @@ typedef struct block {
 
 /* The examples that some rows of the block stand for. */
 static inline nnc_selection select_rows(const block *k, size_t thread, nnc_range rows) {
-    return nnc_select(&k->team->orders[thread], k->layout->kernels, k->batch->examples,
-                      k->batch->shuffle, (nnc_range){k->positions.first + rows.first, rows.count});
+    nnc_order *order = &k->team->orders[thread];
+    const nnc_range positions = {k->positions.first + rows.first, rows.count};
+    nnc_selection selection =
+        nnc_select(order, k->layout->kernels, k->batch->examples, k->batch->shuffle, positions);
+    selection.fetched = nnc_were_fetched(order, positions);
+    return selection;
 }
 
 /* A crew of one thread, whose products fetch the rows that it wishes for. */

@@ -9,7 +9,8 @@ typedef struct {
     void *targets, *classes, *weights, *losses;
 } nnc_desk;
 
-nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows, bool scaling);
+nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows,
+                        const nnc_source *source);
 
 /* Reads targets, and weights if the examples have them, into the desk from its row `first` on. */
 void nnc_load_targets(const nnc_desk *desk, const nnc_examples *examples, nnc_selection selection,

@@ -29,35 +29,32 @@ static size_t run_of(const nnc_rows *rows) {
 }
 
 /* Returns the new length of the list. */
-static size_t list_lines(const char **lines, size_t length, const nnc_rows *rows,
-                         nnc_selection selection) {
+static size_t list_lines(const nnc_kernels *kernels, const char **lines, size_t length,
+                         const nnc_rows *rows, nnc_selection selection) {
     const size_t bytes = run_of(rows);
     if (!bytes) return length;
-    const char **line = lines + length;
-    const size_t steps = nnc_divide_up(bytes, 64), room = MOST_WISHES - length;
-    for (size_t i = 0; i < nnc_min(selection.count, room / (steps + 1)); i++) {
-        const char *row = rows->data + nnc_selected(selection, i) * rows->row_stride;
-        for (size_t j = 0; j < steps; j++) *line++ = row + 64 * j;
-        /* The last byte counts only if it lies in one more line. */
-        *line = row + bytes - 1;
-        line += ((uintptr_t)line[0] ^ (uintptr_t)line[-1]) >= 64;
-    }
-    return (size_t)(line - lines);
+    return length +
+           kernels->list_lines(rows, bytes, selection, lines + length, MOST_WISHES - length);
 }
 
 void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
                   const nnc_shuffle *shuffle, nnc_range positions) {
     nnc_wish_list *list = &order->wishes;
     const size_t terms = list->terms;
-    list->next = list->end = list->terms = 0;
+    list->next = list->end = list->terms = order->wished.count = 0;
     if (positions.first + positions.count > examples->count) return;
     const nnc_selection selection = nnc_select(order, kernels, examples, shuffle, positions);
-    size_t length = list_lines(list->lines, 0, &examples->source.rows, selection);
+    size_t length = list_lines(kernels, list->lines, 0, &examples->source.rows, selection);
+    /* A list with that much room left has every row. */
+    order->wished = length && length + run_of(&examples->source.rows) / 64 + 16 < MOST_WISHES
+                        ? positions
+                        : (nnc_range){0, 0};
     if (shuffle) {
-        length = list_lines(list->lines, length, &examples->targets, selection);
-        length = list_lines(list->lines, length, &examples->weights, selection);
+        length = list_lines(kernels, list->lines, length, &examples->targets, selection);
+        length = list_lines(kernels, list->lines, length, &examples->weights, selection);
     }
     list->end = length * NNC_WISH_PARTS;
+
     /* The last block's terms are the best guess at this one's. */
     list->pace = nnc_min(list->end / (terms * 7 / 8 + 1) + 1, NNC_WISH_PARTS);
 }

@@ -25,6 +25,7 @@ typedef struct {
     nnc_range positions;
     uint64_t epoch;
     nnc_wish_list wishes;
+    nnc_range wished; /* the positions whose rows are all among the wishes */
 } nnc_order;
 
 /* For up to `rows` positions at a time. */
@@ -52,6 +53,11 @@ static inline nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kern
 static inline bool nnc_are_distant(const nnc_examples *examples) {
     const nnc_rows *rows = &examples->source.rows;
     return (uint64_t)examples->count * rows->columns * nnc_element_size(rows->element) >= 8 << 20;
+}
+
+static inline bool nnc_were_fetched(const nnc_order *order, nnc_range positions) {
+    return order->wishes.next == order->wishes.end && order->wished.first == positions.first &&
+           order->wished.count >= positions.count;
 }
 
 /* Wishes for the rows at some positions, if they exist. */

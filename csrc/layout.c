@@ -89,6 +89,7 @@ static void place_inputs(nnc_layout *layout, const nnc_input *given, nnc_input *
     for (size_t j = 0, place = 0; j < stage->columns; place += input_width(&given[j++])) {
         inputs[j] = given[j];
         inputs[j].place = place, inputs[j].learned = stage->learned + stage->learned_count;
+        layout->plain_numbers &= !given[j].embedded && !given[j].categories;
         if (given[j].embedded) stage->learned_count += NNC_EMBEDDING_SIZE;
     }
     for (size_t j = stage->columns, run = 0; j-- > 0;)
@@ -121,8 +122,7 @@ static void place_layers(nnc_layout *layout, const nnc_architecture *a) {
         used = layer->biases + nnc_padded(kernels, layer->outputs);
         filled +=
             stored.rows.count * nnc_padded(kernels, columns) + nnc_padded(kernels, layer->outputs);
-        layout->row_cost +=
-            (stored.rows.count + 16) * nnc_divide_up(stored.columns.count, kernels->lanes);
+        layout->row_cost += nnc_layer_cost(kernels, layer);
     }
     layout->parameter_bytes = used * kernels->element_size;
     layout->gapless = filled == used;
@@ -156,6 +156,7 @@ nnc_status nnc_layout_create(const nnc_architecture *a, nnc_type type, size_t ra
     layout->slots = (nnc_slot *)(layout->layers + a->layer_count);
     layout->stage =
         (nnc_stage){.columns = a->inputs ? a->columns : a->sizes[0], .width = a->sizes[0]};
+    layout->plain_numbers = true;
     place_layers(layout, a);
     layout->across = is_quicker_across(layout);
     if (a->inputs)

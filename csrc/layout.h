@@ -19,6 +19,7 @@ typedef struct {
     const nnc_kernels *float64; /* of the same instruction set */
     size_t cached_bytes;
     nnc_stage stage;
+    bool plain_numbers; /* no column is a category or embedded */
     size_t layer_count;
     nnc_layer *layers;
     nnc_slot *slots;  /* for the input and then each layer */
@@ -45,6 +46,12 @@ nnc_status nnc_layout_create(const nnc_architecture *architecture, nnc_type type
 
 static inline const nnc_layer *nnc_last_layer(const nnc_layout *layout) {
     return &layout->layers[layout->layer_count - 1];
+}
+
+/* Its part of `row_cost`. */
+static inline size_t nnc_layer_cost(const nnc_kernels *kernels, const nnc_layer *layer) {
+    const nnc_block stored = nnc_weights_of(layer);
+    return (stored.rows.count + 16) * nnc_divide_up(stored.columns.count, kernels->lanes);
 }
 
 /* An update costs about as much as eight more rows. */

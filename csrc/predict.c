@@ -44,7 +44,8 @@ static bool answer_one_row(const nnc_query *query, void *scratch) {
 
 static bool is_one_plain_row(const nnc_query *query) {
     return query->rows == 1 && !query->inputs && !query->jacobian && !query->scores &&
-           !query->source.scaling && !query->predictor->layout->stage.inputs;
+           !query->source.scaling && !query->source.rows.starts &&
+           !query->predictor->layout->stage.inputs;
 }
 
 nnc_status nnc_answer(const nnc_query *query, void *scratch) {
@@ -81,7 +82,7 @@ static bool answer_share(void *context, size_t index, size_t thread) {
 /* A few rows of a large network wait for its weights. Threads then share each layer, so that each
  * fetches only its part of them, and may keep that part in its cache. */
 static bool shares_layers(const nnc_query *query) {
-    return query->rows <= 96 && !query->jacobian &&
+    return query->rows <= 96 && !query->jacobian && !nnc_list_room_for(query) &&
            query->predictor->layout->parameter_bytes > 1 << 20;
 }
 

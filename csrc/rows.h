@@ -34,15 +34,21 @@ typedef struct {
     ptrdiff_t row_stride, column_stride; /* in bytes */
 
     /* Unless these are NULL the rows are sparse: row r has the values from starts[r] up to
-     * starts[r + 1], in the columns that `positions` gives. */
+     * starts[r + 1], in the rising columns that `positions` gives. They are native float32 or
+     * float64. */
     const int64_t *starts;
     const int32_t *positions;
+    size_t longest, mean_length; /* of the rows, in stored values */
 } nnc_rows;
 
 static inline nnc_rows nnc_rows_at(const void *data, nnc_element element, size_t columns,
                                    size_t stride) {
     ptrdiff_t size = (ptrdiff_t)nnc_element_size(element);
-    return (nnc_rows){data, element, false, columns, (ptrdiff_t)stride * size, size, NULL, NULL};
+    return (nnc_rows){.data = data,
+                      .element = element,
+                      .columns = columns,
+                      .row_stride = (ptrdiff_t)stride * size,
+                      .column_stride = size};
 }
 
 /* A block of rows: those from `first` on, or those that `indices` lists. It fits in two registers,
@@ -54,6 +60,7 @@ typedef struct {
     };
     uint32_t count;
     bool listed;
+    bool fetched; /* the rows are in the cache already */
 } nnc_selection;
 
 static inline nnc_selection nnc_in_order(size_t first, size_t count) {

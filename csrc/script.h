@@ -13,7 +13,8 @@ typedef struct {
     bool fits;
 } nnc_script;
 
-/* Whether plain batches of this size are quicker so. A script has no dropout and no scaling. */
+/* Whether plain batches of this size are quicker so. That is without dropout, scaling or sparse
+ * rows. */
 bool nnc_script_pays(const nnc_layout *layout, size_t rows);
 
 /* As nnc_run_block for a whole batch, on a team of one thread, with the gradient's sums stored. */

@@ -1,6 +1,7 @@
 #include "station.h"
 
 #include "jacobian.h"
+#include "sparse_rows.h"
 
 static bool hears_stop(nnc_listener l, size_t work) {
     if (!l.stopped) return false;
@@ -23,9 +24,16 @@ static nnc_tangents tangents_for(const nnc_query *query) {
     return nnc_plan_tangents(query->predictor->layout, query->predictor->scale != NULL);
 }
 
+size_t nnc_list_room_for(const nnc_query *query) {
+    return query->jacobian || query->inputs
+               ? 0
+               : nnc_list_room(query->predictor->layout, &query->source);
+}
+
 static bool may_go_across(const nnc_query *query) {
     const nnc_layout *layout = query->predictor->layout;
-    return layout->across && query->rows >= nnc_panel(layout->kernels) && !query->jacobian;
+    return layout->across && query->rows >= nnc_panel(layout->kernels) && !query->jacobian &&
+           !nnc_list_room_for(query);
 }
 
 /* A small network's tile stays in the L1 cache. A large one's is tall, to repay fetching the
@@ -50,8 +58,9 @@ static void carve_station(nnc_arena *arena, const nnc_query *query, size_t tile,
                           station *s) {
     const nnc_layout *layout = query->predictor->layout;
     const bool scaled = query->source.scaling, derives = query->jacobian;
-    s->workspace =
-        nnc_carve_workspace(arena, layout, tile, (nnc_needs){derives, scaled, derives && scaled});
+    s->workspace = nnc_carve_workspace(
+        arena, layout, tile,
+        (nnc_needs){derives, scaled, derives && scaled, nnc_list_room_for(query)});
     if (derives) {
         s->tangents = tangents_for(query);
         tile = nnc_min(tile * s->tangents.seeds, NNC_SEED_ROWS);
@@ -235,7 +244,15 @@ size_t nnc_granule_for(const nnc_query *query) {
 
 size_t nnc_row_cost(const nnc_query *query) {
     size_t passes = query->jacobian ? 1 + tangents_for(query).seeds : 1;
-    return query->predictor->layout->row_cost * query->predictor->members * passes;
+    const nnc_layout *layout = query->predictor->layout;
+    size_t cost = layout->row_cost;
+    if (nnc_list_room_for(query)) {
+        /* Each term is scaled, and its weights are rarely in the cache. */
+        const size_t vectors = nnc_divide_up(layout->layers->outputs, layout->kernels->lanes);
+        cost += query->source.rows.mean_length * (20 + 4 * vectors) -
+                nnc_layer_cost(layout->kernels, layout->layers) + 16 * vectors;
+    }
+    return cost * query->predictor->members * passes;
 }
 
 size_t nnc_station_bytes(const nnc_query *query, size_t tile, size_t threads) {

@@ -36,6 +36,9 @@ typedef struct {
 /* In vector operations, roughly. */
 size_t nnc_row_cost(const nnc_query *query);
 
+/* See nnc_list_room. */
+size_t nnc_list_room_for(const nnc_query *query);
+
 size_t nnc_tile_rows(const nnc_query *query);
 
 /* Threads do best to take rows in multiples of this. */

@@ -47,7 +47,7 @@ bool nnc_share_layers(const nnc_sweep *sweep, bool backward, nnc_range layers, n
 void nnc_expand(const nnc_sweep *sweep, nnc_range rows) {
     const nnc_workspace *workspace = sweep->workspace;
     const nnc_kernels *kernels = workspace->layout->kernels;
-    if (!workspace->layout->stage.inputs) return;
+    if (!workspace->layout->stage.inputs || workspace->listed) return;
     const nnc_matrix columns = nnc_from_row(kernels, workspace->columns, rows.first);
     const nnc_matrix values = nnc_from_row(kernels, workspace->input, rows.first);
     kernels->expand(&workspace->layout->stage, sweep->pass.parameters, columns.data, columns.stride,

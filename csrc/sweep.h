@@ -20,7 +20,8 @@ static inline nnc_sweep nnc_sweep_of(const nnc_workspace *workspace, const void 
                         .input = workspace->input,
                         .activations = workspace->activations,
                         .deltas = workspace->deltas,
-                        .activated = layout->layer_count}};
+                        .activated = layout->layer_count,
+                        .listed = workspace->listed}};
 }
 
 /* The input stage, if there is one. */

@@ -71,7 +71,7 @@ nnc_status nnc_train(nnc_learner *learner, nnc_run *run, const void *from, void 
                          run->optimizer.weight_decay == 0;
     nnc_backprop backprop = {
         .layout = learner->layout,
-        .scaling = run->examples.source.scaling,
+        .source = &run->examples.source,
         .batch_rows = size,
         .derives = true,
         .stores = run->optimizer.clip_norm > 0 || is_tiny,
@@ -130,7 +130,7 @@ nnc_status nnc_apply(nnc_learner *learner, const nnc_optimizer *optimizer, doubl
     nnc_import(layout, flat_gradient, to);
     nnc_descent descent;
     begin_descent(&descent, learner, optimizer, from, to);
-    nnc_partials gradient = {to, 1, 0};
+    nnc_partials gradient = {.data = to, .count = 1};
     const nnc_gradient_terms terms = {1, 0};
     if (optimizer->clip_norm > 0)
         descend_clipped(layout, &descent, rate, terms, &gradient, 1);

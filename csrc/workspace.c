@@ -1,6 +1,7 @@
 #include "workspace.h"
 
 #include "float_mode.h"
+#include "sparse_rows.h"
 
 size_t nnc_most_rows(const nnc_layout *layout, size_t wanted) {
     const size_t bytes = nnc_max(16 << 20, 2 * layout->parameter_bytes), operations = 100000000;
@@ -31,6 +32,11 @@ nnc_workspace nnc_carve_workspace(nnc_arena *arena, const nnc_layout *layout, si
     workspace.activations = carve_slots(arena, layout, capacity);
     if (needs.deltas) workspace.deltas = carve_slots(arena, layout, capacity);
     if (workspace.activations) workspace.input = workspace.activations[0];
+    workspace.listed = needs.list_room > 0;
+    if (workspace.listed) {
+        workspace.input.stride = needs.list_room;
+        return workspace;
+    }
     workspace.columns = workspace.input;
     if (layout->stage.inputs)
         workspace.columns = carve_matrix(arena, layout->kernels, capacity, columns);
@@ -61,37 +67,6 @@ static bool read_scaled(const nnc_kernels *kernels, const nnc_kernels *float64,
     return finite;
 }
 
-/* Scales a sparse row's stored values, and writes each over the scaled zero in its column. */
-static bool scatter_scaled(const nnc_layout *layout, const nnc_source *source, ptrdiff_t row,
-                           void *to) {
-    enum { AT_ONCE = 64 };
-    const nnc_rows *rows = &source->rows;
-    double values[AT_ONCE], centre[AT_ONCE], factor[AT_ONCE], soft_clip[AT_ONCE];
-    for (int64_t first = rows->starts[row]; first < rows->starts[row + 1]; first += AT_ONCE) {
-        const size_t count = nnc_min((size_t)(rows->starts[row + 1] - first), AT_ONCE);
-        size_t columns[AT_ONCE];
-        for (size_t k = 0; k < count; k++) {
-            const size_t j = columns[k] =
-                nnc_min((uint32_t)rows->positions[first + (int64_t)k], rows->columns - 1);
-            centre[k] = source->scaling->centre[j], factor[k] = source->scaling->inverse_scale[j];
-            soft_clip[k] = source->scaling->soft_clip[j];
-        }
-        const nnc_rows stored =
-            nnc_rows_at(rows->data + first * rows->column_stride, rows->element, count, count);
-        layout->float64->read_rows(&stored, nnc_in_order(0, 1), (nnc_matrix){values, 0});
-        if (!layout->float64->scale(&(nnc_scaling){centre, factor, soft_clip},
-                                    (nnc_matrix){values, 0}, 1, count, NULL))
-            return false;
-        for (size_t k = 0; k < count; k++) {
-            if (layout->kernels->type == NNC_FLOAT32)
-                ((float *)to)[columns[k]] = (float)values[k];
-            else
-                ((double *)to)[columns[k]] = values[k];
-        }
-    }
-    return true;
-}
-
 /* Scales one row of zeros, and starts every row as a copy of that. */
 static bool read_sparse_scaled(const nnc_layout *layout, const nnc_source *source,
                                nnc_selection selection, nnc_matrix unscaled, nnc_matrix to) {
@@ -104,7 +79,7 @@ static bool read_sparse_scaled(const nnc_layout *layout, const nnc_source *sourc
     for (size_t i = selection.count; i-- > 0;) {
         const nnc_matrix row = nnc_from_row(kernels, to, i);
         if (i) kernels->write_rows(to, 1, nnc_padded(kernels, source->rows.columns), row);
-        finite &= scatter_scaled(layout, source, nnc_selected(selection, i), row.data);
+        finite &= nnc_scatter_row(layout, source, nnc_selected(selection, i), row.data);
     }
     return finite;
 }
@@ -112,6 +87,13 @@ static bool read_sparse_scaled(const nnc_layout *layout, const nnc_source *sourc
 bool nnc_load_rows(const nnc_workspace *workspace, const nnc_source *source,
                    nnc_selection selection, size_t first) {
     const nnc_layout *layout = workspace->layout;
+    if (workspace->listed) {
+        bool finite = true;
+        for (size_t i = 0; i < selection.count && finite; i++)
+            finite = nnc_list_row(layout, source, nnc_selected(selection, i), workspace->input,
+                                  first + i);
+        return finite;
+    }
     nnc_matrix to = nnc_from_row(layout->kernels, workspace->columns, first);
     if (!source->scaling) {
         layout->kernels->read_rows(&source->rows, selection, to);

@@ -18,6 +18,7 @@ typedef struct {
      * into the delta. NULL where only values are wanted. */
     const nnc_matrix *deltas;
     nnc_matrix input;     /* layer 0: its slot, or the caller's own rows */
+    bool listed;          /* the input is lists of terms, which are past the input stage */
     nnc_matrix columns;   /* what the input stage reads */
     nnc_matrix unscaled;  /* float64, if rows are to be scaled */
     double *scale_slopes; /* like `unscaled`, or NULL */
@@ -25,6 +26,7 @@ typedef struct {
 
 typedef struct {
     bool deltas, scaling, scale_slopes;
+    size_t list_room; /* see nnc_list_room */
 } nnc_needs;
 
 /* How many rows a workspace may hold, so that neither its memory nor its time grows out of hand. */

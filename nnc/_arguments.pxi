@@ -73,6 +73,7 @@ cdef Py_ssize_t describe_rows(X, size_t columns, nnc_rows *rows) except -1:
         rows.starts = <const int64_t *>address(X.indptr)
         rows.positions = <const int32_t *>address(X.indices)
         count, rows.columns = X.shape
+        rows.longest, rows.mean_length = X.longest, len(X.data) // max(count, 1)
     else:
         count = describe_array(X, False, rows)
     if rows.columns != columns:
@@ -139,7 +140,9 @@ cdef class Scaler:
 
     def __cinit__(self, scaling, size_t columns):
         centre, scale, soft_clip = [vector(field, columns, np.float64) for field in scaling]
-        self.arrays = (centre.copy(), 1 / scale, soft_clip.copy())
+        centred = np.flatnonzero(centre).astype(np.int64, copy=False)
+        self.arrays = (centre.copy(), 1 / scale, soft_clip.copy(), centred)
+        self.c.centred, self.c.centred_count = <int64_t *>address(centred), len(centred)
         self.c.centre = <double *>address(self.arrays[0])
         self.c.inverse_scale = <double *>address(self.arrays[1])
         self.c.soft_clip = <double *>address(self.arrays[2])

@@ -55,11 +55,14 @@ cdef extern from "train.h" nogil:
         ptrdiff_t row_stride, column_stride
         const int64_t *starts
         const int32_t *positions
+        size_t longest, mean_length
 
     ctypedef struct nnc_scaling:
         const double *centre
         const double *inverse_scale
         const double *soft_clip
+        const int64_t *centred
+        size_t centred_count
 
     ctypedef struct nnc_source:
         nnc_rows rows

@@ -151,14 +151,12 @@ cdef class Predictor:
     cdef inline int answer(self, const nnc_query *query) except -1:
         cdef nnc_status status
         cdef size_t *brief_rows = &self.brief_rows[query.jacobian != NULL]
-        if (
-            query.rows > brief_rows[0]
-            and brief_scratch
-            and nnc_query_cost(query) < BRIEF_COST
-            and nnc_query_scratch(query) <= BRIEF_SCRATCH_BYTES
-        ):
-            brief_rows[0] = query.rows
-        if query.rows <= brief_rows[0]:
+        cdef bint brief = query.rows <= brief_rows[0]
+        if not brief and brief_scratch and nnc_query_cost(query) < BRIEF_COST:
+            brief = nnc_query_scratch(query) <= BRIEF_SCRATCH_BYTES
+            if brief and not query.source.rows.starts:  # sparse rows may need less than others
+                brief_rows[0] = query.rows
+        if brief:
             return check(nnc_answer(query, brief_scratch)) if query.rows else 0
         with nogil:
             status = nnc_answer_in_parallel(query, &on_signal)

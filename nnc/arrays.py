@@ -123,6 +123,7 @@ def sparse_rows(matrix: Any) -> SparseRows:
         np.ascontiguousarray(csr.indices, np.int32),
         np.ascontiguousarray(csr.indptr, np.int64),
         (int(csr.shape[0]), int(csr.shape[1])),
+        len(data) if csr.shape[0] < 2 else int(np.diff(csr.indptr).max()),
     )
 
 
@@ -162,7 +163,8 @@ def row_blocks(X: Rows, values_per_row: int) -> Iterator[tuple[slice, Rows]]:
         if isinstance(X, SparseRows):
             indptr = X.indptr[start : start + length + 1]
             stored, shape = slice(indptr[0], indptr[-1]), (len(indptr) - 1, X.shape[1])
-            yield rows, SparseRows(X.data[stored], X.indices[stored], indptr - indptr[0], shape)
+            parts = X.data[stored], X.indices[stored], indptr - indptr[0]
+            yield rows, SparseRows(*parts, shape, X.longest)
         else:
             yield rows, X[rows]
 

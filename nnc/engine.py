@@ -119,12 +119,13 @@ class Scaling(NamedTuple):
 
 
 class SparseRows(NamedTuple):
-    """Compressed sparse rows, with no position stored twice."""
+    """Compressed sparse rows, each with its positions in rising order."""
 
     data: Array  # contiguous float32 or float64
     indices: Array  # contiguous int32
     indptr: Array  # contiguous int64
     shape: tuple[int, int]
+    longest: int  # no row stores more values
 
 
 # A 2-D array of booleans, integers or floats of up to 64 bits, with any strides and byte order.

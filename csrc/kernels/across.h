@@ -29,7 +29,7 @@ INLINE bool wide_across(const nnc_layer *layer, panels weights, const real *inpu
  * as soon as both are there. */
 INLINE void narrow_tile(const int units, panels weights, const real *input, size_t depth,
                         real *sums) {
-    enum { MOST = 3 * TILE_VECTORS };
+    enum { MOST = 5 * TILE_VECTORS };
     vec sum[MOST], waiting[4][MOST];
     for (size_t turn = 0, level = 0; turn < LANES; turn++) {
         UNROLL
@@ -59,8 +59,12 @@ APART void narrow_across(const nnc_layer *layer, panels weights, const real *inp
     for (size_t j = 0, units; j < layer->outputs; j += units) {
         const size_t left = layer->outputs - j;
         const panels part = {weights.data + j * weights.stride, weights.stride, PANEL};
-        units = left == 4 ? 2 : smaller(left, 3);
-        if (units == 3)
+        units = TILE_SUMS >= 5 * TILE_VECTORS && left >= 5 && left != 6 ? 5
+                : left == 4                                             ? 2
+                                                                        : smaller(left, 3);
+        if (TILE_SUMS >= 5 * TILE_VECTORS && units == 5)
+            narrow_tile(5, part, input, layer->inputs, sums + j * ACROSS);
+        else if (units == 3)
             narrow_tile(3, part, input, layer->inputs, sums + j * ACROSS);
         else if (units == 2)
             narrow_tile(2, part, input, layer->inputs, sums + j * ACROSS);

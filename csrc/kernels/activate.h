@@ -58,15 +58,19 @@ INLINE bool activate_across(const nnc_activation activation, activation_strip s)
     return saw_only_finite(record);
 }
 
-/* As many rows as the registers hold. */
+enum { ROWS_IN_STEP = TILE_SUMS / 6 }; /* as many as the registers hold */
+
 INLINE bool activate_as(const nnc_activation activation, activation_strip s) {
-    const int count = TILE_SUMS / 6;
-    if (s.across) return activate_across(activation, s);
-    return count > 1 && s.rows >= (size_t)count ? activate_rows(activation, count, s)
-                                                : activate_rows(activation, 1, s);
+    return s.across ? activate_across(activation, s) : activate_rows(activation, ROWS_IN_STEP, s);
+}
+
+/* One copy serves all the activations. */
+APART bool activate_few_rows(nnc_activation activation, const activation_strip *s) {
+    return activate_rows(activation, 1, *s);
 }
 
 static bool activate_strip(nnc_activation activation, const activation_strip *s) {
+    if (s->rows < ROWS_IN_STEP && !s->across) return activate_few_rows(activation, s);
     switch (activation) {
     case NNC_SIGMOID: return activate_as(NNC_SIGMOID, *s);
     case NNC_TANH: return activate_as(NNC_TANH, *s);

@@ -13,6 +13,7 @@
 #include "propagate.h"
 #include "update.h"
 #include "gradient.h"
+#include "listed.h"
 #include "pass.h"
 #include "loss.h"
 #include "calls.h"
@@ -48,6 +49,7 @@ const nnc_kernels KERNELS = {
     .total = total,
     .squared_length = squared_length,
     .read_rows = read_rows,
+    .list_lines = list_lines,
     .read_column = read_column,
     .one_hot = one_hot,
     .write_rows = write_rows,

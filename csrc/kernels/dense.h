@@ -127,7 +127,9 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
             if (last && p->list)
                 o.wishes = wish_for_strip(p, done.block, o.depth * (o.rows / tile + 1), &wishes);
             finite &= dense_strip(&o);
-            if (last && !p->outlet) finite &= p->finish(p->job, &done);
+            if (last && !p->outlet)
+                finite &= p->flipped ? finish_flipped(p, done.sums, done.block, scratch)
+                                     : p->finish(p->job, &done);
         }
     }
     return finite;

@@ -33,11 +33,6 @@ static void dots(nnc_matrix x, size_t x_rows, panels y, size_t y_rows, size_t de
     }
 }
 
-/* One copy serves all the products. */
-APART void lone_dots(const real *x, panels y, size_t y_rows, size_t depth, real *sums) {
-    dots_of_row(x, y, y_rows, depth, sums);
-}
-
 enum { DOT_STRIP_ROWS = 16 };
 
 /* Tiles take four rows of one operand at a time. That is A, whose rows are many, if B has only a
@@ -52,7 +47,7 @@ static bool multiply_dots(const product *p, nnc_block block, const nnc_scratch *
             const nnc_range rows = {i, smaller(end_of(block.rows) - i, DOT_STRIP_ROWS)};
             const nnc_matrix a = matrix_at(p->a + i * p->a_row, p->a_row);
             if (rows.count == 1) {
-                lone_dots(a.data, b, columns.count, p->depth, sums.data);
+                dots_of_row(a.data, &b, columns.count, p->depth, sums.data);
             } else if (rows.count >= 8 && columns.count <= 2 * LANES && b.panel_stride == PANEL) {
                 nnc_matrix flipped = matrix_at(panel_in(scratch), DOT_STRIP_ROWS);
                 dots(matrix_at(b.data, b.stride), columns.count, plain(a), rows.count, p->depth,

@@ -84,6 +84,23 @@ INLINE product upright_product(const nnc_gradient *job, outlet *stored) {
     return p;
 }
 
+/* A few units past the last whole vector change places with the inputs, and so waste no lanes. */
+INLINE bool dense_gradient(const nnc_gradient *job, const product *p, nnc_block block,
+                           const nnc_scratch *scratch) {
+    enum { LEAST_IDLE_LANES = 400 }; /* of all the rows together, to repay the flip */
+    const size_t left = block.columns.count % LANES;
+    const bool flips = !job->layer->narrow && left && 2 * left <= LANES &&
+                       block.rows.count >= 2 * LANES &&
+                       (LANES - left) * job->rows >= LEAST_IDLE_LANES;
+    if (flips) block.columns.count -= left;
+    const bool finite = multiply_dense(p, &block, scratch);
+    if (!flips) return finite;
+    product other = outer_product(job, true);
+    other.prepare = NULL, other.list = NULL;
+    const nnc_block rest = {{end_of(block.columns), left}, block.rows};
+    return multiply_dense(&other, &rest, scratch) && finite;
+}
+
 /* Only the broadcast operand's zeros can be skipped. Where the other has more, as the deltas behind
  * dense inputs do, the two change places and the result is flipped back. */
 APART bool weight_gradient(const nnc_gradient *job, const nnc_block *block,
@@ -98,7 +115,8 @@ APART bool weight_gradient(const nnc_gradient *job, const nnc_block *block,
         if (sparse_cost(&other, other_block) + 10.0f / (float)job->rows < cost)
             return multiply_sparse(&other, other_block, scratch);
     }
-    return cost < 1 ? multiply_sparse(&p, *block, scratch) : multiply_dense(&p, block, scratch);
+    return cost < 1 ? multiply_sparse(&p, *block, scratch)
+                    : dense_gradient(job, &p, *block, scratch);
 }
 
 INLINE void column_sums(const int vectors, const real *values, size_t rows, size_t stride,
@@ -118,7 +136,7 @@ INLINE void lone_bias_sum(const real *deltas, size_t rows, real *sum) {
     vec_store(sum, vec_keep(first_lanes(1), vec_splat((real)total(deltas, rows))));
 }
 
-INLINE bool bias_gradient(const nnc_gradient *job, nnc_range biases) {
+APART bool bias_gradient(const nnc_gradient *job, nnc_range biases) {
     const size_t rows = job->rows, stride = job->deltas.stride;
     const bool stores = job->update->action == NNC_STORE;
     real unstored[PANEL];
@@ -143,14 +161,16 @@ INLINE bool bias_gradient(const nnc_gradient *job, nnc_range biases) {
     return finite;
 }
 
+/* Those that go with a block of weights, which may be none. */
+INLINE nnc_range biases_of(const nnc_layer *layer, const nnc_block *block) {
+    if (block->rows.first || (layer->narrow && block->columns.first)) return (nnc_range){0, 0};
+    return layer->narrow ? (nnc_range){0, layer->outputs} : block->columns;
+}
+
 INLINE bool gradient(const nnc_gradient *job, const nnc_block *block, const nnc_scratch *scratch) {
-    const nnc_layer *layer = job->layer;
     outlet stored;
     const product p = upright_product(job, &stored);
-    bool finite = is_brief(&p, block) ? multiply_briefly(&p, block, scratch)
-                                      : weight_gradient(job, block, scratch);
-    if (block->rows.first == 0 && (!layer->narrow || block->columns.first == 0))
-        finite &=
-            bias_gradient(job, layer->narrow ? (nnc_range){0, layer->outputs} : block->columns);
-    return finite;
+    const bool finite = is_brief(&p, block) ? multiply_briefly(&p, block, scratch)
+                                            : weight_gradient(job, block, scratch);
+    return bias_gradient(job, biases_of(job->layer, block)) && finite;
 }

@@ -75,6 +75,20 @@ typedef struct {
     double rate;
 } nnc_dropout;
 
+/* A sparse row as the first layer takes it: a list of terms in the order of their inputs, ended by
+ * one with NNC_NO_INPUT. The stride of a matrix of lists counts terms. */
+typedef struct {
+    uint32_t input;
+    float value;
+} nnc_term32;
+
+typedef struct {
+    uint32_t input;
+    double value;
+} nnc_term64;
+
+enum { NNC_NO_INPUT = INT32_MAX, NNC_MOST_BLOCK_ROWS = 512 };
+
 /* A block of rows on its way through a network, with its values in every layer. */
 typedef struct {
     const nnc_layer *layers;
@@ -85,6 +99,7 @@ typedef struct {
     const nnc_matrix *deltas;      /* [layer], which get the slopes on the way forward; or NULL */
     size_t activated;              /* layers from this one on, and softmax, are left as z */
     const nnc_dropout *dropout;    /* or NULL; needs deltas */
+    bool listed;                   /* the input is lists of terms */
     bool few_rows;                 /* see nnc_propagation */
     bool shared;                   /* other threads read the weights that each one updates */
 } nnc_pass;
@@ -153,6 +168,7 @@ typedef struct {
 typedef struct {
     void *data;
     size_t count, spacing;
+    bool shared; /* see nnc_pass */
 } nnc_partials;
 
 /* Sums a layer's gradient over rows and hands it to the update, tile by tile. */
@@ -183,6 +199,9 @@ static inline bool nnc_loss_takes_scores(nnc_loss loss) {
 
 typedef struct {
     const double *centre, *inverse_scale, *soft_clip; /* [columns] */
+    /* For sparse rows: the columns whose centre is not zero, in order. */
+    const int64_t *centred;
+    size_t centred_count;
 } nnc_scaling;
 
 enum { NNC_SCRIPT_BYTES = 8 << 10 };
@@ -244,6 +263,10 @@ typedef struct nnc_kernels {
 
     void (*shuffled)(const nnc_shuffle *shuffle, nnc_range positions, int64_t *rows);
     void (*read_rows)(const nnc_rows *source, nnc_selection selection, nnc_matrix to);
+    /* Lists the cache lines of as many of the rows, each of so many bytes, as there is room for,
+     * and returns how many. */
+    size_t (*list_lines)(const nnc_rows *source, size_t bytes, nnc_selection selection,
+                         const char **lines, size_t room);
     /* Reads the one column of `source`, times a factor that is applied in float64. */
     void (*read_column)(const nnc_rows *source, nnc_selection selection, double factor, void *to);
     void (*one_hot)(const void *indices, size_t rows, size_t width, nnc_matrix to);

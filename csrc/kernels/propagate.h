@@ -76,22 +76,26 @@ INLINE vec finish_lone(nnc_activation activation, const real *sums, real bias, r
 }
 
 /* A lone output is packed, so its vectors span rows, and `rows` must begin at the start of one. */
-APART bool forward_lone_output(const forward_job *job, nnc_range rows, const nnc_scratch *scratch) {
-    const nnc_layer *layer = job->layer;
-    const real *parameters = job->parameters;
-    real *sums = panel_in(scratch), *output = job->output.data, *slopes = job->slopes;
-    const real bias = parameters[layer->biases];
+APART bool finish_lone_rows(const forward_job *job, nnc_range rows, const real *sums) {
+    const real bias = ((const real *)job->parameters)[job->layer->biases];
     vec record = vec_splat(0);
+    for (size_t i = rows.first; i < end_of(rows); i += LANES, sums += LANES)
+        record = finish_lone(job->activation, sums, bias, at(job->output, i, 0), slopes_at(job, i),
+                             record);
+    return saw_only_finite(record);
+}
+
+INLINE bool forward_lone_output(const forward_job *job, nnc_range rows,
+                                const nnc_scratch *scratch) {
+    const real *weights = weights_of(job->layer, job->parameters).data;
+    bool finite = true;
     for (size_t i = rows.first; i < end_of(rows); i += CHUNK_ROWS) {
         const size_t count = smaller(end_of(rows) - i, CHUNK_ROWS);
-        lone_dots(parameters + layer->weights,
-                  (panels){at(job->input, i, 0), job->input.stride, PANEL}, count, layer->inputs,
-                  sums);
-        for (size_t j = 0; j < count; j += LANES)
-            record = finish_lone(job->activation, sums + j, bias, output + i + j,
-                                 slopes ? slopes + i + j : NULL, record);
+        const panels part = panels_from(plain(job->input), i, 0);
+        dots_of_row(weights, &part, count, job->layer->inputs, panel_in(scratch));
+        finite &= finish_lone_rows(job, (nnc_range){i, count}, panel_in(scratch));
     }
-    return saw_only_finite(record);
+    return finite;
 }
 
 INLINE product forward_product(const forward_job *job, outlet *floored) {

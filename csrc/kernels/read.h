@@ -73,13 +73,8 @@ INLINE void copy_run(const char *from, size_t count, real *to) {
     vec_store(to + last, vec_load_first(values + last, count - last));
 }
 
-/* Reads `count` elements that lie `stride` bytes apart, and pads them. */
-INLINE void read_run(const nnc_rows *source, const char *from, ptrdiff_t stride, size_t count,
-                     real *to) {
-    if (is_native(source, (uintptr_t)from, stride)) {
-        copy_run(from, count, to);
-        return;
-    }
+APART void convert_run(const nnc_rows *source, const char *from, ptrdiff_t stride, size_t count,
+                       real *to) {
     const size_t last = (count - 1) / LANES * LANES;
     const nnc_element element = source->swapped ? NNC_U64 : source->element;
     vec_store(to + last, vec_splat(0));
@@ -94,6 +89,15 @@ INLINE void read_run(const nnc_rows *source, const char *from, ptrdiff_t stride,
         for (size_t j = 0; j < count; j++)
             to[j] = (real)any_element(source, from + (ptrdiff_t)j * stride);
     }
+}
+
+/* Reads `count` elements that lie `stride` bytes apart, and pads them. */
+INLINE void read_run(const nnc_rows *source, const char *from, ptrdiff_t stride, size_t count,
+                     real *to) {
+    if (is_native(source, (uintptr_t)from, stride))
+        copy_run(from, count, to);
+    else
+        convert_run(source, from, stride, count, to);
 }
 
 static void read_sparse_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
@@ -135,6 +139,26 @@ INLINE void ask_for_row(const nnc_rows *source, ptrdiff_t row) {
     PREFETCH(start + bytes - 1, 0);
 }
 
+/* The compiler vectorises the groups, each of which the next row may write over. */
+static size_t list_lines(const nnc_rows *source, size_t bytes, nnc_selection selection,
+                         const char **lines, size_t room) {
+    enum { GROUP = 8 };
+    const uintptr_t data = (uintptr_t)source->data;
+    const ptrdiff_t stride = source->row_stride;
+    const size_t most = (bytes + 126) / 64;
+    size_t length = 0;
+    for (size_t i = 0; i < selection.count && length + most + GROUP <= room; i++) {
+        const uintptr_t row = data + (uintptr_t)(nnc_selected(selection, i) * stride);
+        for (size_t j = 0; j < most; j += GROUP) {
+            ROLLED
+            for (size_t k = 0; k < GROUP; k++)
+                lines[length + j + k] = (const char *)(row + 64 * (j + k));
+        }
+        length += (row % 64 + bytes + 63) / 64;
+    }
+    return length;
+}
+
 APART void read_any_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
     const size_t size = nnc_element_size(source->element);
     if (source->starts) {
@@ -146,8 +170,8 @@ APART void read_any_rows(const nnc_rows *source, nnc_selection selection, nnc_ma
         /* The hardware cannot guess a shuffled row, so a few thousand bytes are always on their
          * way. */
         const size_t bytes = source->columns * size, ahead = smaller(4096 / (bytes + 64) + 1, 32);
-        const bool asks =
-            selection.listed && source->column_stride == (ptrdiff_t)size && bytes > 32;
+        const bool asks = selection.listed && !selection.fetched &&
+                          source->column_stride == (ptrdiff_t)size && bytes > 32;
         for (size_t i = 0, asked = 0; i < selection.count; i++) {
             for (; asks && asked < smaller(i + ahead + 1, selection.count); asked++)
                 ask_for_row(source, nnc_selected(selection, asked));

@@ -19,7 +19,7 @@ INLINE void row_sums(const int vectors, const real *input, size_t depth, panels 
          * Four copies of it, taking turns, seldom do. */
         while (bits) {
             UNROLL
-            for (int turn = 0; turn < (vectors > 4 ? 4 : 1); turn++) {
+            for (unsigned turn = 0; turn < ((size_t)vectors * sizeof(vec) > 192 ? 4 : 1); turn++) {
                 if (bits) add_term(vectors, sum, lowest_bit(bits), input + k, 1, terms);
                 bits &= bits - 1;
             }
@@ -35,7 +35,10 @@ INLINE void row_product(const nnc_layer *layer, const real *parameters, const re
     const size_t depth = layer->inputs;
     if (layer->narrow) {
         const panels rows = {weights.data, weights.stride, PANEL};
-        dots_of_row(input, rows, layer->outputs, depth, sums);
+        if (layer->outputs == 1)
+            some_dots(1, input, rows, 1, depth, sums);
+        else
+            dots_of_row(input, &rows, layer->outputs, depth, sums);
         return;
     }
     for (size_t j = 0; j < layer->outputs; j += 8 * LANES) {

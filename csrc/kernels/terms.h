@@ -151,8 +151,9 @@ INLINE void some_dots(const int width, const real *x, panels y, size_t y_rows, s
 }
 
 /* sums[j] = x . y[j], written in whole vectors and whole fours. */
-INLINE void dots_of_row(const real *x, panels y, size_t y_rows, size_t depth, real *sums) {
+APART void dots_of_row(const real *x, const panels *rows, size_t y_rows, size_t depth, real *sums) {
     enum { MOST = LANES > 8 ? 16 : 8 };
+    panels y = {rows->data, rows->stride, rows->panel_stride};
     for (; y_rows >= MOST; y_rows -= MOST, sums += MOST, y = panels_from(y, MOST, 0))
         some_dots(MOST, x, y, MOST, depth, sums);
     if (y_rows == 1)

@@ -78,9 +78,14 @@ static bool update(const nnc_update *u, nnc_matrix sums, const nnc_piece *given)
     }
 }
 
+/* to = x + y, for whole vectors. */
+INLINE void add_run(const real *x, const real *y, size_t count, real *to) {
+    for (size_t j = 0; j < count; j += LANES)
+        vec_store(to + j, vec_add(vec_load(x + j), vec_load(y + j)));
+}
+
 APART bool update_from_several(const nnc_update *u, const nnc_partials *partials, nnc_piece piece) {
     enum { AT_ONCE = 16 * PANEL };
-    const real *sums = (const real *)partials->data + piece.offset;
     const size_t spacing = partials->spacing / sizeof(real), width = padded(piece.columns);
     const size_t height = AT_ONCE / width;
     real added[AT_ONCE];
@@ -88,16 +93,14 @@ APART bool update_from_several(const nnc_update *u, const nnc_partials *partials
     for (size_t first = 0; first < piece.rows; first += height) {
         nnc_piece part = piece;
         part.offset += first * piece.stride, part.rows = smaller(piece.rows - first, height);
-        for (size_t i = 0; i < part.rows; i++) {
-            for (size_t j = 0; j < width; j += LANES) {
-                const real *term = sums + (first + i) * piece.stride + j;
-                /* Other threads have read this weight, so claim it before it is written. */
-                PREFETCH((real *)u->to + part.offset + i * piece.stride + j, 1);
-                vec sum = vec_load(term);
-                for (size_t k = 1; k < partials->count; k++)
-                    sum = vec_add(sum, vec_load(term + k * spacing));
-                vec_store(added + i * width + j, sum);
-            }
+        const size_t runs = width == piece.stride ? 1 : part.rows,
+                     length = width == piece.stride ? part.rows * width : width;
+        if (partials->shared) claim((real *)u->to + part.offset, runs, length, piece.stride);
+        for (size_t i = 0; i < runs; i++) {
+            const real *term = (const real *)partials->data + part.offset + i * piece.stride;
+            real *sums = added + i * width;
+            for (size_t k = 1; k < partials->count; k++)
+                add_run(k > 1 ? sums : term, term + k * spacing, length, sums);
         }
         finite &= update(u, matrix_at(added, width), &part);
     }

@@ -29,7 +29,9 @@ def _loosely(name: object) -> str:
     return text.tidy(str(name)).casefold()
 
 
-def match_columns(columns: Sequence[Column], names: Sequence[Name] | None, width: int) -> list[int]:
+def match_columns(
+    columns: Sequence[Column], names: Sequence[Name] | None, width: int
+) -> Sequence[int]:
     """Return where each column is in a table: by name if both have names, else by position.
 
     An ignored column may be absent, and is then at -1. Columns that are not asked for do no harm.
@@ -39,7 +41,7 @@ def match_columns(columns: Sequence[Column], names: Sequence[Name] | None, width
             raise TableError(
                 f"X has {width} features, but Model is expecting {len(columns)} features as input."
             )
-        return list(range(width))
+        return range(width)
     exact: dict[Name | None, int] = {name: position for position, name in enumerate(names)}
     positions = [exact.get(column.name, -1) for column in columns]
     if -1 not in positions:

@@ -144,12 +144,15 @@ static nnc_rows sparse_rows(const uint16_t *values, size_t count, size_t columns
     int64_t *starts = room((count + 1) * sizeof *starts), k = starts[0] = 0;
     int32_t *positions = room(stored * sizeof *positions);
     for (size_t i = 0; i < count; i++, starts[i] = k) {
-        for (size_t turn = below(columns), end = turn + columns; turn < end; turn++) {
-            if (!values[i * columns + turn % columns]) continue;
-            put(&rows, k * rows.column_stride, values[i * columns + turn % columns]);
-            positions[k++] = (int32_t)(turn % columns);
+        for (size_t j = 0; j < columns; j++) {
+            if (!values[i * columns + j]) continue;
+            put(&rows, k * rows.column_stride, values[i * columns + j]);
+            positions[k++] = (int32_t)j;
         }
+        rows.longest = nnc_max(rows.longest, (size_t)(k - starts[i]));
     }
+    /* Too low a mean has them listed, however many zeros they have. */
+    rows.mean_length = below(3) ? 0 : stored / count;
     rows.starts = starts, rows.positions = positions;
     return rows;
 }
@@ -158,6 +161,21 @@ static double *some_doubles(size_t count, double low, double high) {
     double *values = room(count * sizeof *values);
     for (size_t i = 0; i < count; i++) values[i] = low + (high - low) * (uniform() + 1) / 2;
     return values;
+}
+
+static nnc_scaling some_scaling(size_t columns) {
+    double *centre = some_doubles(columns, -1, 1);
+    int64_t *centred = room(columns * sizeof *centred);
+    const size_t one_in = ONE_OF(2, 64) - 1;
+    size_t count = 0;
+    for (size_t j = 0; j < columns; j++) {
+        if (below(one_in))
+            centre[j] = 0;
+        else
+            centred[count++] = (int64_t)j;
+    }
+    return (nnc_scaling){centre, some_doubles(columns, 0.5, 1), some_doubles(columns, -1, 3),
+                         centred, count};
 }
 
 /* ---- What is run, with a checksum of all its results ---- */
@@ -281,8 +299,7 @@ static void run_case(size_t number, bool portable_only) {
 
     void *members[MEMBERS] = {some_parameters(layout), some_parameters(layout)};
     nnc_predictor predictor = {.layout = layout, .members = 1, .parameters = members};
-    const nnc_scaling scaling = {some_doubles(columns, -1, 1), some_doubles(columns, 0.5, 1),
-                                 some_doubles(columns, -1, 3)};
+    const nnc_scaling scaling = some_scaling(columns);
     const bool scaled = !below(3), classes = outputs > 1 && !below(3), weighted = !below(3);
     if (scaled && below(2))
         predictor = (nnc_predictor){layout, MEMBERS, members, some_doubles(outputs, 1, 2),

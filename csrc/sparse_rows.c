@@ -1,0 +1,118 @@
+#include "sparse_rows.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    AT_ONCE = 64,
+    ZEROS_A_TERM = 32 /* that take as long in a dense row as a term does in a list */
+};
+
+size_t nnc_list_room(const nnc_layout *layout, const nnc_source *source) {
+    const nnc_rows *rows = &source->rows;
+    if (!rows->starts || !layout->plain_numbers) return 0;
+    const size_t centred = source->scaling ? source->scaling->centred_count : 0;
+    const bool fits = rows->longest + centred < rows->columns / 2;
+    return fits && rows->mean_length + centred <= rows->columns / ZEROS_A_TERM
+               ? rows->longest + centred + 1
+               : 0;
+}
+
+/* A row's stored values in the order of their columns, with zeros for some other columns. */
+typedef struct {
+    const nnc_rows *rows;
+    int64_t next, end;
+    const int64_t *zeros, *zeros_end;
+} reader;
+
+typedef struct {
+    size_t count, columns[AT_ONCE];
+    double values[AT_ONCE];
+} values;
+
+static reader read_row(const nnc_rows *rows, ptrdiff_t row) {
+    return (reader){.rows = rows, .next = rows->starts[row], .end = rows->starts[row + 1]};
+}
+
+static double stored_value(const nnc_rows *rows, int64_t index) {
+    const char *address = rows->data + index * rows->column_stride;
+    float single;
+    double twice;
+    if (rows->element == NNC_F32) return memcpy(&single, address, sizeof single), single;
+    return memcpy(&twice, address, sizeof twice), twice;
+}
+
+/* False if there are no more. */
+static bool take_values(reader *r, values *taken) {
+    size_t count = 0;
+    for (; count < AT_ONCE && (r->next < r->end || r->zeros != r->zeros_end); count++) {
+        const size_t stored =
+            r->next < r->end ? nnc_min((uint32_t)r->rows->positions[r->next], r->rows->columns - 1)
+                             : SIZE_MAX;
+        const size_t zero = r->zeros != r->zeros_end ? (size_t)*r->zeros : SIZE_MAX;
+        taken->columns[count] = nnc_min(stored, zero);
+        taken->values[count] = stored <= zero ? stored_value(r->rows, r->next++) : 0;
+        if (zero <= stored) r->zeros++;
+    }
+    return (taken->count = count) > 0;
+}
+
+static bool scale_values(const nnc_layout *layout, const nnc_scaling *scaling, values *v) {
+    double centre[AT_ONCE], factor[AT_ONCE], soft_clip[AT_ONCE];
+    for (size_t k = 0; k < v->count; k++) {
+        const size_t j = v->columns[k];
+        centre[k] = scaling->centre[j], factor[k] = scaling->inverse_scale[j];
+        soft_clip[k] = scaling->soft_clip[j];
+    }
+    for (size_t k = v->count; k < nnc_padded(layout->float64, v->count); k++) v->values[k] = 0;
+    return layout->float64->scale(
+        &(nnc_scaling){.centre = centre, .inverse_scale = factor, .soft_clip = soft_clip},
+        (nnc_matrix){v->values, 0}, 1, v->count, NULL);
+}
+
+bool nnc_scatter_row(const nnc_layout *layout, const nnc_source *source, ptrdiff_t row, void *to) {
+    values v;
+    for (reader r = read_row(&source->rows, row); take_values(&r, &v);) {
+        if (!scale_values(layout, source->scaling, &v)) return false;
+        for (size_t k = 0; k < v.count; k++) {
+            if (layout->kernels->type == NNC_FLOAT32)
+                ((float *)to)[v.columns[k]] = (float)v.values[k];
+            else
+                ((double *)to)[v.columns[k]] = v.values[k];
+        }
+    }
+    return true;
+}
+
+static void write_term(const nnc_layout *layout, void *terms, size_t index, size_t input,
+                       double value) {
+    if (layout->kernels->type == NNC_FLOAT32)
+        ((nnc_term32 *)terms)[index] = (nnc_term32){(uint32_t)input, (float)value};
+    else
+        ((nnc_term64 *)terms)[index] = (nnc_term64){(uint32_t)input, value};
+}
+
+bool nnc_list_row(const nnc_layout *layout, const nnc_source *source, ptrdiff_t row,
+                  nnc_matrix lists, size_t place) {
+    const nnc_scaling *scaling = source->scaling;
+    const nnc_input *inputs = layout->stage.inputs;
+    reader r = read_row(&source->rows, row);
+    if (scaling && scaling->centred_count)
+        r.zeros = scaling->centred, r.zeros_end = r.zeros + scaling->centred_count;
+    size_t next = place * lists.stride, least = 0;
+    const size_t last = next + lists.stride - 1;
+    for (values v; take_values(&r, &v);) {
+        if (scaling && !scale_values(layout, scaling, &v)) return false;
+        for (size_t k = 0; k < v.count && next < last; k++) {
+            const size_t j = v.columns[k];
+            if (j < least) continue; /* another thread is changing the matrix */
+            least = j + 1;
+            if (!inputs || !isnan(v.values[k]))
+                write_term(layout, lists.data, next++, inputs ? inputs[j].place : j, v.values[k]);
+            else if (inputs[j].flags_missing)
+                write_term(layout, lists.data, next++, inputs[j].place + 1, 1);
+        }
+    }
+    write_term(layout, lists.data, next, NNC_NO_INPUT, 0);
+    return true;
+}
