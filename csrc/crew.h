@@ -22,6 +22,7 @@ static inline nnc_crew nnc_carve_crew(nnc_arena *arena, const nnc_layout *layout
     size_t start = arena->used;
     crew.first.sums = nnc_carve(arena, sizes.sums);
     crew.first.panel = nnc_carve(arena, sizes.panel);
+    crew.first.masks = nnc_carve(arena, sizes.masks);
     crew.spacing = arena->used - start;
     arena->used += (threads - 1) * crew.spacing;
     return crew;
@@ -32,6 +33,7 @@ static inline nnc_crew nnc_member(const nnc_crew *crew, size_t thread) {
     nnc_crew member = {1, crew->first, 0};
     member.first.panel = (char *)member.first.panel + thread * crew->spacing;
     member.first.sums = (char *)member.first.sums + thread * crew->spacing;
+    member.first.masks = (char *)member.first.masks + thread * crew->spacing;
     return member;
 }
 

@@ -87,7 +87,17 @@ static bool dense_strip(const operands *o) {
 /* Spreads the requests over the first two thirds of the tiles' terms. */
 INLINE nnc_wish_list *wish_for_strip(const product *p, nnc_block block, size_t terms,
                                      nnc_wish_list *list) {
-    list->next = 0, list->end = p->list(p->job, block, list->lines) * NNC_WISH_PARTS;
+    stretches wanted;
+    p->list(p->job, block, &wanted);
+    const size_t stride = wanted.bytes / block.rows.count;
+    size_t count = 0;
+    for (size_t i = 0; i < wanted.count; i++) {
+        for (size_t row = 0; row < wanted.bytes; row += stride) {
+            for (size_t byte = 0; byte < block.columns.count * sizeof(real); byte += 64)
+                list->lines[count++] = wanted.starts[i] + row + byte;
+        }
+    }
+    list->next = 0, list->end = count * NNC_WISH_PARTS;
     list->pace = smaller(list->end * 3 / 2 / terms + 1, NNC_WISH_PARTS);
     return list;
 }
@@ -171,7 +181,8 @@ INLINE bool multiply_briefly(const product *p, const nnc_block *block, const nnc
                         p->outlet,
                         row,
                         column,
-                        scratch->wishes};
+                        scratch->wishes,
+                        NULL};
     const bool finite = dense_strip(&o);
     return p->outlet ? finite
                      : p->finish(p->job, &(strip){matrix_at(o.sums, vectors * LANES), *block});

@@ -32,26 +32,25 @@ static void prepare_gradient(const void *context, nnc_block block) {
     }
 }
 
-/* Whether an update will have to wait for main memory. */
+/* Whether an update will wait for main memory; or for the L3 cache, with time enough to ask. */
 INLINE bool is_distant(const nnc_gradient *job) {
-    return job->update->action >= NNC_DESCEND && !job->shared &&
-           job->layer->inputs * job->layer->outputs * sizeof(real) > 2 << 20;
+    const size_t bytes = job->layer->inputs * job->layer->outputs * sizeof(real);
+    return job->update->action >= NNC_DESCEND && !job->shared && !job->layer->narrow &&
+           (bytes > 2 << 20 || (bytes >= 512 << 10 && job->rows >= 128));
 }
 
-/* For at most one panel. */
-static size_t list_gradient(const void *context, nnc_block block, const char **lines) {
+static void list_gradient(const void *context, nnc_block block, stretches *wanted) {
     const nnc_gradient *job = context;
     const nnc_update *u = job->update;
-    const nnc_piece p = piece_of(job->layer, block, block.columns.first);
     const real *const arrays[] = {u->to, u->first, u->second};
-    size_t count = 0;
-    for (size_t k = 0; k < 1u + (u->action >= NNC_MOMENTUM) + (u->action == NNC_ADAPT); k++) {
-        for (size_t i = 0; i < p.rows; i++) {
-            for (size_t j = 0; j < p.columns; j += LINE)
-                lines[count++] = (const char *)(arrays[k] + p.offset + i * p.stride + j);
-        }
+    wanted->count = wanted->next = wanted->done = 0;
+    wanted->bytes = block.rows.count * job->layer->stride * sizeof(real);
+    for (size_t j = block.columns.first, panels = 0; j < end_of(block.columns) && panels < 4;
+         j += PANEL, panels++) {
+        for (size_t k = 0; k < 1u + (u->action >= NNC_MOMENTUM) + (u->action == NNC_ADAPT); k++)
+            wanted->starts[wanted->count++] =
+                (const char *)(arrays[k] + piece_of(job->layer, block, j).offset);
     }
-    return count;
 }
 
 INLINE product outer_product(const nnc_gradient *job, bool broadcasts_deltas) {

@@ -60,13 +60,13 @@ typedef struct {
 
 /* One thread's memory for products. */
 typedef struct {
-    void *panel, *sums;
+    void *panel, *sums, *masks;
     nnc_wish_list *wishes; /* or NULL */
     size_t cached_bytes;   /* how much of the L1 cache a panel may take */
 } nnc_scratch;
 
 typedef struct {
-    size_t panel, sums; /* in bytes */
+    size_t panel, sums, masks; /* in bytes */
 } nnc_scratch_sizes;
 
 typedef struct {

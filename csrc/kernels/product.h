@@ -26,9 +26,9 @@ typedef struct {
     bool (*finish)(const void *job, const strip *done);
     /* Asks for the memory that `finish` will write, if other cores have copies of it; or NULL. */
     void (*prepare)(const void *job, nnc_block block);
-    /* Lists that memory's lines, if they have likely left the caches, and returns how many; or
-     * NULL, as it must be with an outlet. */
-    size_t (*list)(const void *job, nnc_block block, const char **lines);
+    /* Lists that memory for at most four panels, if it has likely left the caches; or NULL, as it
+     * must be with an outlet. */
+    void (*list)(const void *job, nnc_block block, stretches *wanted);
     const void *job;
     const outlet *outlet; /* what dense and sparse tiles do in place of `finish`; or NULL */
 } product;
@@ -39,6 +39,7 @@ enum {
     SPARSE_VECTORS = 8,         /* accumulators that hide the latency of two FMA units */
     SPARSE_MOST_VECTORS = 11,
     LEAST_SPARSE_TERMS = 512, /* of all the rows together, to repay counting the zeros */
+    MASKED_TERMS = 512,       /* whose masks are kept at once */
     DENSE_TERMS = 1024        /* a panel this deep stays in the L2 cache */
 };
 
@@ -50,7 +51,9 @@ static nnc_scratch_sizes scratch_sizes(size_t rows, size_t columns, size_t depth
     /* Dots write in whole fours. */
     size_t width = padded(smaller(columns, GROUP_COLUMNS) + 3);
     return (nnc_scratch_sizes){(dense > sparse ? dense : sparse) * sizeof(vec),
-                               smaller(rows, CHUNK_ROWS) * width * sizeof(real)};
+                               smaller(rows, CHUNK_ROWS) * width * sizeof(real),
+                               (smaller(depth, MASKED_TERMS) + 31) / 32 * CHUNK_ROWS *
+                                   sizeof(uint64_t)};
 }
 
 /* Returns B's rows `terms` and its `columns`. Rows that lie more than a page apart defeat the

@@ -51,9 +51,22 @@ INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, siz
     real *sums = o->sums + row * (size_t)vectors * LANES;
     vec sum[2 * SPARSE_MOST_VECTORS];
     begin_tile(rows * vectors, sum, o, sums);
-    uint64_t bits = masks[row];
+    uint64_t bits = masks[row], next_bits = rows == 2 ? masks[row + 1] : 0;
+    stretches *wanted = o->wanted;
+    if (vectors == SPARSE_VECTORS && (rows == 2) == takes_two_rows(SPARSE_VECTORS) && wanted &&
+        wanted->next < wanted->count) {
+        const uintptr_t start = (uintptr_t)wanted->starts[wanted->next];
+        uintptr_t ahead = start + wanted->done;
+        for (; bits && (rows == 1 || next_bits); bits &= bits - 1, next_bits &= next_bits - 1) {
+            add_term(vectors, sum, lowest_bit(bits), a, a_step, b);
+            PREFETCH((const void *)ahead, 0), ahead += (size_t)rows * sizeof(vec) / 2;
+            if (rows == 2)
+                add_term(vectors, sum + vectors, lowest_bit(next_bits), next_a, a_step, b);
+        }
+        wanted->done = ahead - start;
+        if (wanted->done >= wanted->bytes) wanted->done = 0, wanted->next++;
+    }
     if (rows == 2) {
-        uint64_t next_bits = masks[row + 1];
         for (; bits && next_bits; bits &= bits - 1, next_bits &= next_bits - 1) {
             add_term(vectors, sum, lowest_bit(bits), a, a_step, b);
             add_term(vectors, sum + vectors, lowest_bit(next_bits), next_a, a_step, b);
@@ -111,7 +124,8 @@ static void prepare_part(const product *p, nnc_block block, size_t turn, size_t 
 
 /* Adds some terms to one tile's width of sums, and finishes them if those terms are the last. */
 static bool sparse_pass(const product *p, nnc_block block, nnc_range terms, size_t most_terms,
-                        const uint64_t *masks, nnc_matrix sums, const nnc_scratch *scratch) {
+                        const uint64_t *masks, nnc_matrix sums, stretches *wanted,
+                        const nnc_scratch *scratch) {
     const size_t rows = block.rows.count,
                  strips = (rows + SPARSE_STRIP_ROWS - 1) / SPARSE_STRIP_ROWS;
     const size_t pass = terms.first / most_terms, passes = (p->depth + most_terms - 1) / most_terms;
@@ -125,7 +139,8 @@ static bool sparse_pass(const product *p, nnc_block block, nnc_range terms, size
                   .vectors = sums.stride / LANES,
                   .resume = pass > 0,
                   .outlet = last ? p->outlet : NULL,
-                  .column = block.columns.first};
+                  .column = block.columns.first,
+                  .wanted = p->list && passes > 1 && pass + 2 >= passes ? wanted : NULL};
     o.b = part_of_b(p, terms, block.columns, rows >= 16, scratch);
     bool finite = true;
     for (size_t i = 0; i < rows; i += o.rows) {
@@ -149,17 +164,28 @@ static bool sparse_group(const product *p, nnc_block block, const nnc_scratch *s
     const size_t vectors = vectors_in(block.columns.count);
     const size_t fitting = scratch->cached_bytes / (next_width(vectors) * sizeof(vec));
     const size_t most_terms = fitting >= 56 ? 64 : fitting >= 40 ? 48 : 32;
-    uint64_t masks[CHUNK_ROWS];
+    /* A shallow product finishes each tile's width before it begins the next. */
+    const bool is_shallow = p->depth <= MASKED_TERMS;
+    const size_t masked = is_shallow ? p->depth : most_terms;
+    uint64_t (*masks)[CHUNK_ROWS] = scratch->masks;
     bool finite = true;
-    for (size_t k = 0; k < p->depth; k += most_terms) {
-        const nnc_range terms = {k, smaller(p->depth - k, most_terms)};
-        mark_nonzeros(p, block.rows, terms, masks);
+    for (size_t first = 0; first < p->depth; first += masked) {
         for (size_t j = 0, width; j < block.columns.count; j += width) {
             width = next_width(vectors - j / LANES) * LANES;
-            nnc_range columns = {block.columns.first + j, smaller(block.columns.count - j, width)};
-            nnc_matrix sums = matrix_at(sums_in(scratch) + j * block.rows.count, width);
-            finite &= sparse_pass(p, (nnc_block){block.rows, columns}, terms, most_terms, masks,
-                                  sums, scratch);
+            const nnc_block part = {
+                block.rows, {block.columns.first + j, smaller(block.columns.count - j, width)}};
+            const nnc_matrix sums =
+                matrix_at(sums_in(scratch) + (is_shallow ? 0 : j * block.rows.count), width);
+            stretches wanted;
+            if (p->list)
+                p->list(p->job, p->flipped ? (nnc_block){part.columns, part.rows} : part, &wanted);
+            for (size_t k = first, word = 0; k < smaller(first + masked, p->depth);
+                 k += most_terms, word++) {
+                const nnc_range terms = {k, smaller(p->depth - k, most_terms)};
+                if (!j) mark_nonzeros(p, block.rows, terms, masks[word]);
+                finite &=
+                    sparse_pass(p, part, terms, most_terms, masks[word], sums, &wanted, scratch);
+            }
         }
     }
     return finite;

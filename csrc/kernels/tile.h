@@ -12,16 +12,23 @@ typedef struct {
     bool biases_by_row; /* and not by column */
 } outlet;
 
+/* Stretches of memory, all of one length, and how far tiles have come in asking for them. */
+typedef struct {
+    const char *starts[12];
+    size_t count, bytes, next, done;
+} stretches;
+
 typedef struct {
     const real *a;
     size_t a_row, a_step;
     panels b;
     real *sums; /* rows with no gaps */
     size_t rows, vectors, depth;
-    bool resume;          /* go on from the sums of earlier terms */
-    const outlet *outlet; /* takes the place of `sums` for the results; or NULL */
-    size_t row, column;   /* of the corner, in the outlet */
-    nnc_wish_list *wishes;
+    bool resume;           /* go on from the sums of earlier terms */
+    const outlet *outlet;  /* takes the place of `sums` for the results; or NULL */
+    size_t row, column;    /* of the corner, in the outlet */
+    nnc_wish_list *wishes; /* for dense tiles */
+    stretches *wanted;     /* for sparse ones */
 } operands;
 
 INLINE void begin_tile(const int count, vec *sum, const operands *o, const real *sums) {
