@@ -60,21 +60,23 @@ static bool is_quicker_across(const nnc_layout *layout) {
     const nnc_kernels *kernels = layout->kernels;
     const nnc_layer *first = layout->layers, *last = nnc_last_layer(layout);
     const size_t lanes = kernels->lanes;
-    /* More inputs may have zeros that are worth skipping, and larger layers outgrow the cache. */
-    if (first->inputs > 32 || layout->widest > 256 || layout->parameter_bytes > 256 << 10 ||
+    /* Larger layers outgrow the cache. */
+    if (first->inputs > 128 || layout->widest > 256 || layout->parameter_bytes > 256 << 10 ||
         (last->activation == NNC_SOFTMAX && last->outputs > lanes))
         return false;
-    size_t along = 4 * lanes, across = 10 * (nnc_padded(kernels, first->inputs) + last->outputs);
+    /* The transpositions, in and out. */
+    size_t across = 7 * nnc_padded(kernels, first->inputs) + 16 * lanes * (last->outputs > 1);
+    size_t along = 24 * lanes * (last->activation == NNC_SOFTMAX);
     for (const nnc_layer *layer = first; layer <= last; layer++) {
         const size_t inputs = layer->inputs, outputs = layer->outputs,
                      padded = nnc_padded(kernels, outputs);
-        const size_t activation = layer->activation == NNC_RELU ? 1 : 10;
+        const size_t activation = layer == last || layer->activation == NNC_RELU ? 4 : 16;
         const bool skips =
-            layer > first && layer[-1].activation == NNC_RELU && padded >= nnc_panel(kernels);
-        across += outputs * (activation + (layer->narrow ? inputs * 8 / 5 + 3 * lanes : inputs));
+            layer > first && layer[-1].activation == NNC_RELU && padded > nnc_panel(kernels);
+        across += outputs * (activation + inputs + 3 * lanes * layer->narrow);
         if (layer->narrow)
-            along += outputs * (nnc_padded(kernels, inputs) + 4 * lanes) +
-                     (outputs > 1) * padded * (activation + 4);
+            along += outputs * (nnc_padded(kernels, inputs) + 3 * lanes) +
+                     (outputs > 1) * padded * (activation + 20);
         else
             along += padded * (activation + (skips ? inputs * 3 / 4 : inputs));
     }

@@ -191,16 +191,18 @@ static bool pass_across(const nnc_query *query, const station *s, const nnc_swee
                         nnc_range tile) {
     const nnc_layout *layout = query->predictor->layout;
     const nnc_matrix outputs = {query->outputs, nnc_last_layer(layout)->outputs};
-    return layout->kernels->forward_across(&(nnc_across){
-        .layers = layout->layers,
-        .layer_count = layout->layer_count,
-        .rows = tile.count,
-        .parameters = sweep->pass.parameters,
-        .input = s->workspace.input,
-        .output = query->predictor->scale ? nnc_activations(&s->workspace, layout->layer_count)
+    const nnc_across job = {.layers = layout->layers,
+                            .layer_count = layout->layer_count,
+                            .rows = tile.count,
+                            .parameters = sweep->pass.parameters,
+                            .input = s->workspace.input,
+                            .output = query->predictor->scale
+                                          ? nnc_activations(&s->workspace, layout->layer_count)
                                           : nnc_from_row(layout->kernels, outputs, tile.first),
-        .values = s->across,
-        .widest = layout->widest});
+                            .values = s->across,
+                            .widest = layout->widest};
+    return layout->kernels->is_better_along(&job) ? pass_along(query, s, sweep, tile)
+                                                  : layout->kernels->forward_across(&job);
 }
 
 static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {

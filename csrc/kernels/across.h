@@ -8,7 +8,7 @@ INLINE const real *unit_in(const real *values, size_t unit) { return values + un
 
 /* The dense product, with the weights broadcast and the values loaded. */
 INLINE bool wide_across(const nnc_layer *layer, panels weights, const real *input, real *sums,
-                        const outlet *relu) {
+                        const outlet *relu, uintptr_t ahead) {
     bool finite = true;
     for (size_t j = 0; j < layer->outputs; j += PANEL) {
         finite &= dense_strip(&(operands){.a = panels_from(weights, 0, j).data,
@@ -20,7 +20,8 @@ INLINE bool wide_across(const nnc_layer *layer, panels weights, const real *inpu
                                           .vectors = TILE_VECTORS,
                                           .depth = layer->inputs,
                                           .outlet = relu,
-                                          .row = j});
+                                          .row = j,
+                                          .ahead = j ? 0 : ahead});
     }
     return finite;
 }
@@ -83,7 +84,7 @@ INLINE void softmax_across(real *scores, size_t width) {
 }
 
 INLINE bool layer_across(const nnc_layer *layer, const real *parameters, const real *input,
-                         real *output) {
+                         real *output, uintptr_t ahead) {
     const panels weights = weights_of(layer, parameters);
     const real *biases = parameters + layer->biases;
     const outlet relu = {.values = output,
@@ -94,9 +95,9 @@ INLINE bool layer_across(const nnc_layer *layer, const real *parameters, const r
     if (layer->narrow)
         narrow_across(layer, weights, input, output);
     else if (layer->activation == NNC_RELU)
-        return wide_across(layer, weights, input, output, &relu);
+        return wide_across(layer, weights, input, output, &relu, ahead);
     else
-        wide_across(layer, weights, input, output, NULL);
+        wide_across(layer, weights, input, output, NULL, ahead);
     return activate_strip(layer->activation, &(activation_strip){.biases = biases,
                                                                  .output = output,
                                                                  .rows = layer->outputs,
@@ -109,11 +110,22 @@ INLINE real *layers_across(const nnc_across *job, size_t first) {
     transpose(matrix_at(at(job->input, first, 0), job->input.stride), ACROSS, job->layers->inputs,
               matrix_at(input, ACROSS), false);
     for (const nnc_layer *layer = job->layers; layer < job->layers + job->layer_count; layer++) {
-        if (!layer_across(layer, job->parameters, input, output)) return NULL;
+        /* The first layer fetches the rows that come next. */
+        const uintptr_t ahead = layer == job->layers ? (uintptr_t)at(job->input, first, 0) +
+                                                           ACROSS * job->input.stride * sizeof(real)
+                                                     : 0;
+        if (!layer_across(layer, job->parameters, input, output, ahead)) return NULL;
         real *used = input;
         input = output, output = used;
     }
     return input;
+}
+
+/* The first layer's weights are broadcast, so its inputs' zeros are not skipped. */
+static bool is_better_along(const nnc_across *job) {
+    product p = through_layer(job->layers, job->parameters, false, job->input);
+    p.sparse = job->layers->inputs > 32 && !job->layers->narrow;
+    return sparse_cost(&p, (nnc_block){{0, job->rows}, {0, job->layers->outputs}}) < 0.8f;
 }
 
 static bool forward_across(const nnc_across *job) {

@@ -31,6 +31,7 @@ const nnc_kernels KERNELS = {
     .lanes = LANES,
     .shuffled = shuffled,
     .forward_row = forward_row,
+    .is_better_along = is_better_along,
     .forward_across = forward_across,
     .scratch_sizes = scratch_sizes,
     .expand = expand,

@@ -27,7 +27,8 @@ INLINE vec dense_tile(const int rows, const int vectors, const bool grants, cons
     /* The rows of A may be the caller's, in main memory. A large tile has time to ask for the next
      * one's. */
     const bool asks = !grants && rows * vectors >= 24;
-    uintptr_t ahead = (uintptr_t)a + (size_t)rows * a_row * sizeof(real);
+    uintptr_t ahead = o->ahead ? o->ahead + row * left * sizeof(real)
+                               : (uintptr_t)a + (size_t)rows * a_row * sizeof(real);
     do {
         vec term[TILE_VECTORS];
         UNROLL
@@ -169,20 +170,18 @@ INLINE bool is_brief(const product *p, const nnc_block *block) {
 INLINE bool multiply_briefly(const product *p, const nnc_block *block, const nnc_scratch *scratch) {
     const size_t row = block->rows.first, column = block->columns.first,
                  vectors = vectors_in(block->columns.count);
-    const operands o = {p->a + row * p->a_row,
-                        p->a_row,
-                        p->a_step,
-                        panels_from(p->b, 0, column),
-                        sums_in(scratch),
-                        block->rows.count,
-                        vectors,
-                        p->depth,
-                        false,
-                        p->outlet,
-                        row,
-                        column,
-                        scratch->wishes,
-                        NULL};
+    const operands o = {.a = p->a + row * p->a_row,
+                        .a_row = p->a_row,
+                        .a_step = p->a_step,
+                        .b = panels_from(p->b, 0, column),
+                        .sums = sums_in(scratch),
+                        .rows = block->rows.count,
+                        .vectors = vectors,
+                        .depth = p->depth,
+                        .outlet = p->outlet,
+                        .row = row,
+                        .column = column,
+                        .wishes = scratch->wishes};
     const bool finite = dense_strip(&o);
     return p->outlet ? finite
                      : p->finish(p->job, &(strip){matrix_at(o.sums, vectors * LANES), *block});

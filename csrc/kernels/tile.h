@@ -24,9 +24,11 @@ typedef struct {
     panels b;
     real *sums; /* rows with no gaps */
     size_t rows, vectors, depth;
-    bool resume;           /* go on from the sums of earlier terms */
-    const outlet *outlet;  /* takes the place of `sums` for the results; or NULL */
-    size_t row, column;    /* of the corner, in the outlet */
+    bool resume;          /* go on from the sums of earlier terms */
+    const outlet *outlet; /* takes the place of `sums` for the results; or NULL */
+    size_t row, column;   /* of the corner, in the outlet */
+    uintptr_t
+        ahead; /* what large tiles ask for, as much as they read of A; or 0 for its next rows */
     nnc_wish_list *wishes; /* for dense tiles */
     stretches *wanted;     /* for sparse ones */
 } operands;
