@@ -70,10 +70,11 @@ static bool is_quicker_across(const nnc_layout *layout) {
     for (const nnc_layer *layer = first; layer <= last; layer++) {
         const size_t inputs = layer->inputs, outputs = layer->outputs,
                      padded = nnc_padded(kernels, outputs);
-        const size_t activation = layer == last || layer->activation == NNC_RELU ? 4 : 16;
+        const bool is_smooth = layer < last && layer->activation != NNC_RELU;
+        const size_t activation = is_smooth ? 18 : 4;
         const bool skips =
             layer > first && layer[-1].activation == NNC_RELU && padded > nnc_panel(kernels);
-        across += outputs * (activation + inputs + 3 * lanes * layer->narrow);
+        across += outputs * (activation - 2 * is_smooth + inputs + 3 * lanes * layer->narrow);
         if (layer->narrow)
             along += outputs * (nnc_padded(kernels, inputs) + 3 * lanes) +
                      (outputs > 1) * padded * (activation + 20);
