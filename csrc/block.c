@@ -49,7 +49,8 @@ static bool load_inputs(const block *k, const nnc_sweep *sweep, nnc_selection se
 }
 
 static void compare(const block *k, nnc_range rows) {
-    const nnc_comparison job = nnc_comparison_at(k->team->desks, k->batch->objective, k->weighted);
+    const nnc_comparison job = nnc_comparison_at(k->team->desks, k->batch->objective,
+                                                 k->batch->examples->classes, k->weighted);
     k->layout->kernels->compare(&job, rows);
 }
 

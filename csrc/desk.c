@@ -24,9 +24,8 @@ void nnc_load_targets(const nnc_desk *desk, const nnc_examples *examples, nnc_se
     nnc_matrix targets = {desk->targets, layout->slots[layout->layer_count].stride};
     targets = nnc_from_row(kernels, targets, first);
     if (examples->classes) {
-        void *classes = nnc_element_at(layout, desk->classes, first);
-        kernels->read_column(&examples->targets, selection, 1, classes);
-        kernels->one_hot(classes, selection.count, nnc_last_layer(layout)->outputs, targets);
+        kernels->read_column(&examples->targets, selection, 1,
+                             nnc_element_at(layout, desk->classes, first));
     } else if (targets.stride == 1) {
         kernels->read_column(&examples->targets, selection, 1, targets.data);
     } else {

@@ -18,7 +18,7 @@ void nnc_load_targets(const nnc_desk *desk, const nnc_examples *examples, nnc_se
 
 /* Of the last layer with the targets. */
 static inline nnc_comparison nnc_comparison_at(const nnc_desk *desk, const nnc_objective *objective,
-                                               bool weighted) {
+                                               bool classes, bool weighted) {
     const nnc_layout *layout = desk->workspace.layout;
     return (nnc_comparison){
         .objective = objective,
@@ -26,6 +26,7 @@ static inline nnc_comparison nnc_comparison_at(const nnc_desk *desk, const nnc_o
         .width = nnc_last_layer(layout)->outputs,
         .outputs = nnc_activations(&desk->workspace, layout->layer_count),
         .targets = desk->targets,
+        .classes = classes ? desk->classes : NULL,
         .deltas = nnc_deltas(&desk->workspace, layout->layer_count).data,
         .weights = weighted ? desk->weights : NULL,
         .losses = desk->losses,

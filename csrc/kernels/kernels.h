@@ -187,7 +187,8 @@ typedef struct {
     nnc_activation activation;
     size_t width;
     nnc_matrix outputs; /* z for softmax and for a loss on scores; else the activations */
-    const void *targets;
+    void *targets;
+    const void *classes; /* [rows], for which `targets` is only room; or NULL */
     void *deltas;        /* holds the activation's slopes, where `outputs` are activations */
     const void *weights; /* [rows], or NULL */
     void *losses;        /* [rows] */
@@ -271,7 +272,6 @@ typedef struct nnc_kernels {
                          const char **lines, size_t room);
     /* Reads the one column of `source`, times a factor that is applied in float64. */
     void (*read_column)(const nnc_rows *source, nnc_selection selection, double factor, void *to);
-    void (*one_hot)(const void *indices, size_t rows, size_t width, nnc_matrix to);
     /* Copies to rows that have no padding. */
     void (*write_rows)(nnc_matrix from, size_t rows, size_t width, nnc_matrix to);
     /* to[column][row] = from[row][column], padding `to` only if `padded`. */

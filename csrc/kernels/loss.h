@@ -138,12 +138,21 @@ INLINE vec softmax_delta(vec power, vec share, vec y, vec weight) {
     return vec_mul(vec_sub(vec_mul(power, share), y), weight);
 }
 
+INLINE void classes_across(const real *classes, size_t count, size_t width, vec y[LANES]) {
+    vec offset = vec_load_first(classes, count);
+    for (size_t j = 0; j < LANES; j++, offset = vec_sub(offset, vec_splat(1)))
+        y[j] = vec_keep(vec_less(vec_abs(offset), vec_splat(j < width ? 0.5f : 0)), vec_splat(1));
+}
+
 /* For up to LANES rows of at most LANES classes. */
 INLINE vec few_classes(const nnc_comparison *job, size_t first, size_t count, vec weight) {
     const size_t stride = job->outputs.stride;
     vec z[LANES], y[LANES], powers[LANES], mass = vec_splat(0), scores = vec_splat(0);
     load_across(at(job->outputs, first, 0), count, stride, z);
-    load_across((const real *)job->targets + first * stride, count, stride, y);
+    if (job->classes)
+        classes_across((const real *)job->classes + first, count, job->width, y);
+    else
+        load_across((const real *)job->targets + first * stride, count, stride, y);
     const vec sum = powers_across(z, job->width, powers);
     for (size_t j = 0; j < job->width; j++)
         mass = vec_add(mass, y[j]), scores = vec_fma(y[j], z[j], scores);
@@ -195,11 +204,22 @@ static void softmax_cross_entropy(const nnc_comparison *job, nnc_range rows) {
     }
 }
 
+INLINE void spread_classes(const nnc_comparison *job, nnc_range rows) {
+    for (size_t i = rows.first; i < end_of(rows); i++) {
+        real index = ((const real *)job->classes)[i],
+             *row = (real *)job->targets + i * job->outputs.stride;
+        for (size_t j = 0; j < job->width; j += LANES) vec_store(row + j, vec_splat(0));
+        if (index >= 0 && index < (real)job->width) row[(int32_t)index] = 1;
+    }
+}
+
 static void compare(const nnc_comparison *job, nnc_range rows) {
     const size_t stride = job->outputs.stride;
     const nnc_matrix outputs = matrix_at(at(job->outputs, rows.first, 0), stride);
     const bool is_softmax = job->activation == NNC_SOFTMAX;
-    if (is_softmax && job->objective->loss == NNC_CROSS_ENTROPY) {
+    const bool is_fused = is_softmax && job->objective->loss == NNC_CROSS_ENTROPY;
+    if (job->classes && !(is_fused && job->width <= LANES)) spread_classes(job, rows);
+    if (is_fused) {
         softmax_cross_entropy(job, rows);
         return;
     }
@@ -216,14 +236,4 @@ static void compare(const nnc_comparison *job, nnc_range rows) {
     if (is_softmax)
         through_softmax(matrix_at((real *)job->deltas + rows.first * stride, stride), rows.count,
                         job->width, outputs, 1);
-}
-
-static void one_hot(const void *indices, size_t rows, size_t width, nnc_matrix to) {
-    for (size_t i = 0; i < rows; i++) {
-        real index = ((const real *)indices)[i], *row = at(to, i, 0);
-        size_t j = 0;
-        do vec_store(row + j, vec_splat(0));
-        while ((j += LANES) < width);
-        if (index >= 0 && index < (real)width) row[(int32_t)index] = 1;
-    }
 }

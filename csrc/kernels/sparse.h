@@ -6,20 +6,16 @@
 
 enum { SPARSE_STRIP_ROWS = 4 };
 
-/* Transposes 64 by 64 bits by swapping off-diagonal squares, from the largest to single bits. */
-static void transpose_bits(uint64_t words[64]) {
-    uint64_t low = UINT32_MAX;
-    UNROLL
-    for (int level = 5; level >= 0; level--) {
-        const int size = 1 << level;
-        for (int square = 0; square < 64; square += 2 * size) {
-            for (int i = square; i < square + size; i++) {
-                uint64_t differing = (words[i] >> size ^ words[i + size]) & low;
-                words[i] ^= differing << size;
-                words[i + size] ^= differing;
-            }
-        }
-        low ^= low << size / 2;
+/* Sets some terms' bits, from `first_bit` on, where the rows of A lie side by side. The compiler
+ * vectorises this. */
+INLINE void mark_across(const int terms, const real *restrict a, size_t a_step, size_t rows,
+                        size_t first_bit, uint32_t *restrict bits) {
+    for (size_t i = 0; i < rows; i++) {
+        uint32_t found = bits[i];
+        UNROLL
+        for (int k = 0; k < terms; k++)
+            found |= a[(size_t)k * a_step + i] != 0 ? UINT32_C(1) << (first_bit + (size_t)k) : 0;
+        bits[i] = found;
     }
 }
 
@@ -30,12 +26,13 @@ static void mark_nonzeros(const product *p, nnc_range rows, nnc_range terms, uin
             masks[i] = nonzeros_in(a + i * p->a_row, terms.count);
         return;
     }
-    for (size_t i = 0; i < rows.count; i += 64) {
-        size_t count = smaller(rows.count - i, 64);
-        for (size_t k = 0; k < 64; k++)
-            masks[i + k] = k < terms.count ? nonzeros_in(a + k * p->a_step + i, count) : 0;
-        transpose_bits(masks + i);
-    }
+    uint32_t halves[2][CHUNK_ROWS] = {{0}};
+    size_t k = 0;
+    for (; k + 8 <= terms.count; k += 8)
+        mark_across(8, a + k * p->a_step, p->a_step, rows.count, k % 32, halves[k / 32]);
+    for (; k < terms.count; k++)
+        mark_across(1, a + k * p->a_step, p->a_step, rows.count, k % 32, halves[k / 32]);
+    for (size_t i = 0; i < rows.count; i++) masks[i] = (uint64_t)halves[1][i] << 32 | halves[0][i];
 }
 
 INLINE bool takes_two_rows(size_t vectors) {
@@ -236,6 +233,7 @@ INLINE float sparse_cost(const product *p, nnc_block block) {
                        : vectors < 8 && !takes_two_rows(vectors) ? 8
                                                                  : 1.125f * (float)(vectors + 1);
     const float word = 50.0f / (float)smaller(p->depth, 64);
+    if (word > 0.7f * (float)vectors) return 1; /* too little could be gained to repay a sample */
     const float cost = (density_of(p, block.rows) * term + word) / (float)vectors;
     return cost < 1 ? cost : 1;
 }
