@@ -54,6 +54,14 @@ static bool is_narrow(const nnc_kernels *kernels, size_t inputs, size_t outputs)
     return outputs * (2 * nnc_divide_up(inputs, kernels->lanes) + 5) < along_outputs;
 }
 
+/* The most units whose values would lie across the rows. A narrow first layer's inputs do not. */
+static size_t width_across(const nnc_layout *layout) {
+    size_t width = layout->layers->narrow ? 0 : layout->layers->inputs;
+    for (size_t l = 0; l < layout->layer_count; l++)
+        width = nnc_max(width, layout->layers[l].outputs);
+    return width;
+}
+
 /* Compares the operations for a vector of rows, with each step's cost as measured, in
  * multiply-adds. */
 static bool is_quicker_across(const nnc_layout *layout) {
@@ -61,11 +69,13 @@ static bool is_quicker_across(const nnc_layout *layout) {
     const nnc_layer *first = layout->layers, *last = nnc_last_layer(layout);
     const size_t lanes = kernels->lanes;
     /* Larger layers outgrow the cache. */
-    if (first->inputs > 128 || layout->widest > 256 || layout->parameter_bytes > 256 << 10 ||
+    if ((first->inputs > 128 && !first->narrow) || first->outputs == 1 ||
+        width_across(layout) > 256 || layout->parameter_bytes > 256 << 10 ||
         (last->activation == NNC_SOFTMAX && last->outputs > lanes))
         return false;
     /* The transpositions, in and out. */
-    size_t across = 7 * nnc_padded(kernels, first->inputs) + 16 * lanes * (last->outputs > 1);
+    size_t across =
+        7 * nnc_padded(kernels, first->inputs) * !first->narrow + 16 * lanes * (last->outputs > 1);
     size_t along = 24 * lanes * (last->activation == NNC_SOFTMAX);
     for (const nnc_layer *layer = first; layer <= last; layer++) {
         const size_t inputs = layer->inputs, outputs = layer->outputs,
@@ -79,7 +89,7 @@ static bool is_quicker_across(const nnc_layout *layout) {
             along += outputs * (nnc_padded(kernels, inputs) + 3 * lanes) +
                      (outputs > 1) * padded * (activation + 20);
         else
-            along += padded * (activation + (skips ? inputs * 3 / 4 : inputs));
+            along += padded * (activation + inputs * (skips ? 3 : padded == lanes ? 5 : 4) / 4);
     }
     return across < along;
 }
@@ -161,7 +171,7 @@ nnc_status nnc_layout_create(const nnc_architecture *a, nnc_type type, size_t ra
         (nnc_stage){.columns = a->inputs ? a->columns : a->sizes[0], .width = a->sizes[0]};
     layout->plain_numbers = true;
     place_layers(layout, a);
-    layout->across = is_quicker_across(layout);
+    layout->across = is_quicker_across(layout) ? width_across(layout) : 0;
     if (a->inputs)
         place_inputs(layout, a->inputs, (nnc_input *)(layout->slots + a->layer_count + 1));
     *result = layout;

@@ -50,7 +50,7 @@ size_t nnc_tile_rows(const nnc_query *query) {
 }
 
 static void *carve_across(nnc_arena *arena, const nnc_layout *layout) {
-    return nnc_carve(arena, 2 * layout->widest * nnc_panel(layout->kernels) *
+    return nnc_carve(arena, 2 * layout->across * nnc_panel(layout->kernels) *
                                 layout->kernels->element_size);
 }
 
@@ -200,7 +200,7 @@ static bool pass_across(const nnc_query *query, const station *s, const nnc_swee
                                           ? nnc_activations(&s->workspace, layout->layer_count)
                                           : nnc_from_row(layout->kernels, outputs, tile.first),
                             .values = s->across,
-                            .widest = layout->widest};
+                            .widest = layout->across};
     return layout->kernels->is_better_along(&job) ? pass_along(query, s, sweep, tile)
                                                   : layout->kernels->forward_across(&job);
 }

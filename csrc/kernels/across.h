@@ -83,14 +83,21 @@ INLINE void softmax_across(real *scores, size_t width) {
     }
 }
 
+INLINE bool activate_layer(const nnc_layer *layer, const real *parameters, real *sums) {
+    return activate_strip(layer->activation,
+                          &(activation_strip){.biases = parameters + layer->biases,
+                                              .output = sums,
+                                              .rows = layer->outputs,
+                                              .across = true});
+}
+
 INLINE bool layer_across(const nnc_layer *layer, const real *parameters, const real *input,
                          real *output, uintptr_t ahead) {
     const panels weights = weights_of(layer, parameters);
-    const real *biases = parameters + layer->biases;
     const outlet relu = {.values = output,
                          .stride = ACROSS,
                          .panel_stride = PANEL,
-                         .biases = biases,
+                         .biases = parameters + layer->biases,
                          .biases_by_row = true};
     if (layer->narrow)
         narrow_across(layer, weights, input, output);
@@ -98,22 +105,32 @@ INLINE bool layer_across(const nnc_layer *layer, const real *parameters, const r
         return wide_across(layer, weights, input, output, &relu, ahead);
     else
         wide_across(layer, weights, input, output, NULL, ahead);
-    return activate_strip(layer->activation, &(activation_strip){.biases = biases,
-                                                                 .output = output,
-                                                                 .rows = layer->outputs,
-                                                                 .across = true});
+    return activate_layer(layer, parameters, output);
+}
+
+/* Dot products take the rows as they lie, and their sums come out across. */
+INLINE bool begin_by_dots(const nnc_layer *layer, const real *parameters, nnc_matrix rows,
+                          real *output) {
+    const panels weights = weights_of(layer, parameters);
+    for (size_t i = 0; i < ACROSS; i += smaller(DOT_STRIP_ROWS, ACROSS))
+        dots(matrix_at(weights.data, weights.stride), layer->outputs,
+             panels_from(plain(rows), i, 0), smaller(DOT_STRIP_ROWS, ACROSS), layer->inputs,
+             matrix_at(output + i, ACROSS));
+    return activate_layer(layer, parameters, output);
 }
 
 /* ACROSS rows through all the layers. Returns their outputs, or NULL if a z was not finite. */
 INLINE real *layers_across(const nnc_across *job, size_t first) {
+    const nnc_layer *layer = job->layers;
+    const nnc_matrix rows = matrix_at(at(job->input, first, 0), job->input.stride);
     real *input = job->values, *output = input + job->widest * ACROSS;
-    transpose(matrix_at(at(job->input, first, 0), job->input.stride), ACROSS, job->layers->inputs,
-              matrix_at(input, ACROSS), false);
-    for (const nnc_layer *layer = job->layers; layer < job->layers + job->layer_count; layer++) {
-        /* The first layer fetches the rows that come next. */
-        const uintptr_t ahead = layer == job->layers ? (uintptr_t)at(job->input, first, 0) +
-                                                           ACROSS * job->input.stride * sizeof(real)
-                                                     : 0;
+    /* A wide first layer fetches the rows that come next. */
+    uintptr_t ahead = (uintptr_t)rows.data + ACROSS * rows.stride * sizeof(real);
+    if (!layer->narrow)
+        transpose(rows, ACROSS, layer->inputs, matrix_at(input, ACROSS), false);
+    else if (!begin_by_dots(layer++, job->parameters, rows, input))
+        return NULL;
+    for (; layer < job->layers + job->layer_count; layer++, ahead = 0) {
         if (!layer_across(layer, job->parameters, input, output, ahead)) return NULL;
         real *used = input;
         input = output, output = used;

@@ -111,8 +111,8 @@ typedef struct {
     size_t rows; /* a multiple of a panel's width */
     const void *parameters;
     nnc_matrix input, output; /* neither needs padding; a lone output is packed */
-    void *values;             /* room for two of the widest layer, times a panel's width */
-    size_t widest;
+    void *values;             /* room for twice `widest`, times a panel's width */
+    size_t widest;            /* of the layers, and of the input unless the first is narrow */
 } nnc_across;
 
 /* output = (input times the layer's linear map) * slopes, over a block of the output. This carries

@@ -13,7 +13,7 @@ from nnc.engine import Architecture, NotFiniteError
 
 # Widths just past whole vectors, before narrow layers of each height, in one panel and in several.
 SHAPES = [(3, 7, 2), (1, 1), (2, 9, 3, 1), (13, 50, 33, 3), (9, 33, 33, 4), (5, 17, 65, 33, 5)]
-SHAPES += [(40, 100, 7)]
+SHAPES += [(40, 100, 7), (150, 3), (300, 25, 4)]
 
 
 def network(sizes, hidden, output, dtype):
