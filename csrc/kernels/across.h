@@ -84,11 +84,9 @@ INLINE void softmax_across(real *scores, size_t width) {
 }
 
 INLINE bool activate_layer(const nnc_layer *layer, const real *parameters, real *sums) {
-    return activate_strip(layer->activation,
-                          &(activation_strip){.biases = parameters + layer->biases,
-                                              .output = sums,
-                                              .rows = layer->outputs,
-                                              .across = true});
+    const activation_strip s =
+        strip_across(sums, parameters + layer->biases, layer->outputs * ACROSS);
+    return activate_strip(layer->activation, &s);
 }
 
 INLINE bool layer_across(const nnc_layer *layer, const real *parameters, const real *input,

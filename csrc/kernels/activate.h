@@ -5,7 +5,7 @@ typedef struct {
     const real *biases;
     real *output, *slopes;
     size_t rows, columns, stride;
-    bool across; /* rows are units, one tile wide, and the sums are activated in place */
+    bool across; /* each vector of columns is one unit's, and a dense tile's width from the last */
 } activation_strip;
 
 /* Takes `count` rows in step. The last group overlaps the one before. */
@@ -14,9 +14,10 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
         activation != NNC_SIGMOID && activation != NNC_SOFTPLUS && activation != NNC_EXP;
     const size_t height = (size_t)count;
     vec record = vec_splat(0);
-    for (size_t j = 0; j < s.columns; j += LANES) {
-        const lanes within = lanes_within(s.columns, j);
-        const vec bias = vec_load(s.biases + j);
+    const size_t step = s.across ? TILE_VECTORS * LANES : LANES;
+    for (size_t j = 0; j < s.columns; j += step, s.biases += s.across ? 1 : LANES) {
+        const lanes within = s.across ? first_lanes(LANES) : lanes_within(s.columns, j);
+        const vec bias = s.across ? vec_splat(*s.biases) : vec_load(s.biases);
         for (size_t next = 0; next < s.rows; next += height) {
             const size_t row = smaller(next, s.rows - height), place = row * s.stride + j;
             const real *sums = at(s.sums, row, j);
@@ -41,27 +42,18 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
     return saw_only_finite(record);
 }
 
-INLINE bool activate_across(const nnc_activation activation, activation_strip s) {
-    vec record = vec_splat(0);
-    real *values = s.output;
-    for (size_t unit = 0; unit < s.rows; unit++, values += TILE_VECTORS * LANES) {
-        const vec bias = vec_splat(s.biases[unit]);
-        vec z[TILE_VECTORS], a[TILE_VECTORS], slope[TILE_VECTORS], seen = vec_splat(0);
-        UNROLL
-        for (int i = 0; i < TILE_VECTORS; i++)
-            seen = witness(seen, z[i] = vec_add(vec_load(values + i * LANES), bias));
-        record = vec_add(record, seen);
-        activate_in_step(activation, TILE_VECTORS, z, a, slope);
-        UNROLL
-        for (int i = 0; i < TILE_VECTORS; i++) vec_store(values + i * LANES, a[i]);
-    }
-    return saw_only_finite(record);
-}
-
 enum { ROWS_IN_STEP = TILE_SUMS / 6 }; /* as many as the registers hold */
 
-INLINE bool activate_as(const nnc_activation activation, activation_strip s) {
-    return s.across ? activate_across(activation, s) : activate_rows(activation, ROWS_IN_STEP, s);
+/* In place, with each vector of a unit's values as a row. */
+INLINE activation_strip strip_across(real *sums, const real *biases, size_t columns) {
+    return (activation_strip){matrix_at(sums, LANES), biases,  sums,  NULL,
+                              TILE_VECTORS,           columns, LANES, true};
+}
+
+/* The usual activations have a second copy, which knows that shape. */
+INLINE bool activate_usual(const nnc_activation activation, const activation_strip *s) {
+    if (!s->across) return activate_rows(activation, ROWS_IN_STEP, *s);
+    return activate_rows(activation, ROWS_IN_STEP, strip_across(s->output, s->biases, s->columns));
 }
 
 /* One copy serves all the activations. */
@@ -70,17 +62,17 @@ APART bool activate_few_rows(nnc_activation activation, const activation_strip *
 }
 
 static bool activate_strip(nnc_activation activation, const activation_strip *s) {
-    if (s->rows < ROWS_IN_STEP && !s->across) return activate_few_rows(activation, s);
+    if (s->rows < ROWS_IN_STEP) return activate_few_rows(activation, s);
     switch (activation) {
-    case NNC_SIGMOID: return activate_as(NNC_SIGMOID, *s);
-    case NNC_TANH: return activate_as(NNC_TANH, *s);
-    case NNC_RELU: return activate_as(NNC_RELU, *s);
-    case NNC_LEAKY_RELU: return activate_as(NNC_LEAKY_RELU, *s);
-    case NNC_ELU: return activate_as(NNC_ELU, *s);
-    case NNC_GELU: return activate_as(NNC_GELU, *s);
-    case NNC_SILU: return activate_as(NNC_SILU, *s);
-    case NNC_SOFTPLUS: return activate_as(NNC_SOFTPLUS, *s);
-    case NNC_EXP: return activate_as(NNC_EXP, *s);
-    default: return activate_as(NNC_LINEAR, *s);
+    case NNC_SIGMOID: return activate_usual(NNC_SIGMOID, s);
+    case NNC_TANH: return activate_usual(NNC_TANH, s);
+    case NNC_RELU: return activate_rows(NNC_RELU, ROWS_IN_STEP, *s);
+    case NNC_LEAKY_RELU: return activate_rows(NNC_LEAKY_RELU, ROWS_IN_STEP, *s);
+    case NNC_ELU: return activate_rows(NNC_ELU, ROWS_IN_STEP, *s);
+    case NNC_GELU: return activate_rows(NNC_GELU, ROWS_IN_STEP, *s);
+    case NNC_SILU: return activate_rows(NNC_SILU, ROWS_IN_STEP, *s);
+    case NNC_SOFTPLUS: return activate_rows(NNC_SOFTPLUS, ROWS_IN_STEP, *s);
+    case NNC_EXP: return activate_rows(NNC_EXP, ROWS_IN_STEP, *s);
+    default: return activate_rows(NNC_LINEAR, ROWS_IN_STEP, *s);
     }
 }

@@ -1,6 +1,16 @@
 /* The dense product: a tile of C stays in registers, each element of A is broadcast, and rows of B
  * are loaded as vectors. */
 
+/* SSE2's loop is so short that it swings by a tenth with its alignment, unless it is doubled. And
+ * GCC would load each vector of B again for every row. */
+#if defined(__GNUC__) && defined(__SSE2__) && LANES == BY_TYPE(4, 2)
+#define EACH_TERM _Pragma("GCC unroll 2")
+#define HOLD(vector) __asm__("" : "+x"(vector))
+#else
+#define EACH_TERM
+#define HOLD(vector) (void)(vector)
+#endif
+
 enum { DENSE_STRIP_ROWS = 24 }; /* whole tiles of any height */
 
 INLINE int tile_height(int vectors) { return TILE_SUMS / vectors < 8 ? TILE_SUMS / vectors : 8; }
@@ -29,10 +39,14 @@ INLINE vec dense_tile(const int rows, const int vectors, const bool grants, cons
     const bool asks = !grants && rows * vectors >= 24;
     uintptr_t ahead = o->ahead ? o->ahead + row * left * sizeof(real)
                                : (uintptr_t)a + (size_t)rows * a_row * sizeof(real);
+    EACH_TERM
     do {
         vec term[TILE_VECTORS];
         UNROLL
-        for (int j = 0; j < vectors; j++) term[j] = vec_load(b + j * LANES);
+        for (int j = 0; j < vectors; j++) {
+            term[j] = vec_load(b + j * LANES);
+            HOLD(term[j]);
+        }
         UNROLL
         for (int i = 0; i < rows; i++) {
             vec factor = vec_splat(a[i * a_row]);
