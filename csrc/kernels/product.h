@@ -40,7 +40,7 @@ enum {
     SPARSE_MOST_VECTORS = 11,
     LEAST_SPARSE_TERMS = 512, /* of all the rows together, to repay counting the zeros */
     MASKED_TERMS = 512,       /* whose masks are kept at once */
-    DENSE_TERMS = 1024        /* a panel this deep stays in the L2 cache */
+    DENSE_TERMS = 2048        /* a panel this deep stays in the L2 cache */
 };
 
 INLINE real *panel_in(const nnc_scratch *scratch) { return scratch->panel; }

@@ -21,7 +21,7 @@ WIDTHS = [*around(2, 4, 8, 12, 16, 24, 32, 48, 64, 88, 96, 128, 176, 256, 512), 
 # Tiles of 3 to 8 rows; strips of 16 and 24; a word of bits; tiles, chunks and blocks of rows.
 ROWS = around(2, 4, 6, 8, 16, 24, 48, 64, 240, 256, 512)
 # A vector; a word of bits, and the shorter panels of small caches; the deepest dense panel.
-DEPTHS = around(2, 16, 32, 48, 64, 128, 1024)
+DEPTHS = around(2, 16, 32, 48, 64, 128, 2048)
 
 
 def exact_case(random, sizes, rows, dtype, zeros):
