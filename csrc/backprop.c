@@ -4,6 +4,7 @@
 
 #include "float_mode.h"
 #include "pool.h"
+#include "sparse_rows.h"
 
 enum {
     MOST_GROUPS = 16,
@@ -34,6 +35,10 @@ static nnc_sharing sharing_for(const nnc_backprop *b, size_t rows, size_t thread
     return threads <= 4 ? NNC_BY_COLUMNS_WITH_OWN_ROWS : NNC_BY_COLUMNS;
 }
 
+static size_t list_room_for(const nnc_backprop *b) {
+    return b->by_inputs ? 0 : nnc_list_room(b->layout, b->source);
+}
+
 static bool plays(const nnc_backprop *b) {
     return b->steps >= LEAST_SCRIPT_STEPS && !b->drops && !b->source->scaling &&
            !b->source->rows.starts && nnc_script_pays(b->layout, b->batch_rows);
@@ -45,9 +50,11 @@ static void carve(nnc_backprop *b, nnc_arena *arena, size_t rows, size_t threads
     const bool own_rows = b->groups == 1 && team->sharing == NNC_BY_COLUMNS_WITH_OWN_ROWS;
     const size_t desks = b->groups > 1 || own_rows ? threads : 1,
                  extent = nnc_max(rows, layout->widest);
+    const nnc_needs needs = {
+        .deltas = true, .scaling = b->source->scaling, .list_room = list_room_for(b)};
     team->desks = nnc_carve(arena, desks * sizeof *team->desks);
     for (size_t i = 0; i < desks; i++) {
-        nnc_desk desk = nnc_carve_desk(arena, layout, rows, b->source);
+        nnc_desk desk = nnc_carve_desk(arena, layout, rows, needs);
         if (!team->desks) continue;
         if (own_rows && i > 0) {
             desk.workspace.activations = team->desks->workspace.activations;
@@ -79,7 +86,7 @@ nnc_status nnc_backprop_begin(nnc_backprop *b, nnc_buffer *memory) {
     const nnc_layout *layout = b->layout;
     b->groups = groups_for(layout, b->batch_rows);
     const size_t most = layout->parameter_bytes > SMALL_NETWORK_BYTES ? NNC_MOST_BLOCK_ROWS : 256;
-    const size_t rows = nnc_most_rows(layout, nnc_min(b->batch_rows, most));
+    const size_t rows = nnc_most_rows(layout, list_room_for(b), nnc_min(b->batch_rows, most));
     b->stores = b->derives && (b->stores || plays(b) || b->groups > 1 || b->batch_rows > rows);
     const size_t threads = nnc_pool_acquire(useful_threads(b, rows));
     b->threads = threads;
@@ -175,6 +182,7 @@ nnc_status nnc_evaluate(const nnc_layout *layout, const void *parameters,
                       .batch_rows = examples->count,
                       .source = &examples->source,
                       .derives = flat_gradient,
+                      .by_inputs = row_results,
                       .stores = true,
                       .watch.interrupt = interrupt};
     nnc_buffer memory = {0};

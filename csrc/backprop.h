@@ -18,6 +18,7 @@ typedef struct {
     size_t batch_rows;        /* at most */
     const nnc_source *source; /* of the examples */
     bool derives;             /* gradients are wanted, not only losses */
+    bool by_inputs;           /* so are the derivatives by the inputs */
     bool stores; /* even that of a single block is to be stored; set also if there may be several */
     bool alone;  /* no threads */
     bool drops;  /* units, by dropout */

@@ -1,14 +1,9 @@
 #include "desk.h"
 
-#include "sparse_rows.h"
-
-nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows,
-                        const nnc_source *source) {
+nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows, nnc_needs needs) {
     const nnc_kernels *kernels = layout->kernels;
     const size_t column = nnc_padded(kernels, rows) * kernels->element_size;
     const size_t targets = nnc_padded(kernels, layout->slots[layout->layer_count].stride);
-    const nnc_needs needs = {
-        .deltas = true, .scaling = source->scaling, .list_room = nnc_list_room(layout, source)};
     nnc_desk desk = {.workspace = nnc_carve_workspace(arena, layout, rows, needs)};
     desk.targets = nnc_carve(arena, rows * targets * kernels->element_size);
     desk.classes = nnc_carve(arena, column);

@@ -9,8 +9,7 @@ typedef struct {
     void *targets, *classes, *weights, *losses;
 } nnc_desk;
 
-nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows,
-                        const nnc_source *source);
+nnc_desk nnc_carve_desk(nnc_arena *arena, const nnc_layout *layout, size_t rows, nnc_needs needs);
 
 /* Reads targets, and weights if the examples have them, into the desk from its row `first` on. */
 void nnc_load_targets(const nnc_desk *desk, const nnc_examples *examples, nnc_selection selection,

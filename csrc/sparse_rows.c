@@ -12,10 +12,8 @@ size_t nnc_list_room(const nnc_layout *layout, const nnc_source *source) {
     const nnc_rows *rows = &source->rows;
     if (!rows->starts || !layout->plain_numbers) return 0;
     const size_t centred = source->scaling ? source->scaling->centred_count : 0;
-    const bool fits = rows->longest + centred < rows->columns / 2;
-    return fits && rows->mean_length + centred <= rows->columns / ZEROS_A_TERM
-               ? rows->longest + centred + 1
-               : 0;
+    const bool pays = rows->mean_length + centred <= rows->columns / ZEROS_A_TERM;
+    return pays ? nnc_min(rows->longest + centred, rows->columns) + 1 : 0;
 }
 
 /* A row's stored values in the order of their columns, with zeros for some other columns. */

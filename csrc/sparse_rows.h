@@ -5,8 +5,7 @@
 
 #include "workspace.h"
 
-/* The room that each row's list needs, in terms; or 0 if the rows are to be spread. The lists fit
- * where the first layer's dense input would. */
+/* The room that each row's list needs, in terms; or 0 if the rows are to be spread. */
 size_t nnc_list_room(const nnc_layout *layout, const nnc_source *source);
 
 /* These two return false if a value to be scaled was infinite. */

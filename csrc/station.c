@@ -46,7 +46,7 @@ size_t nnc_tile_rows(const nnc_query *query) {
         layout->parameter_bytes <= 64 << 10 ? 48 * nnc_clamp(1536 / row_bytes, 1, 5) : 240;
     if (may_go_across(query)) rows = 256;
     if (query->jacobian) rows = nnc_max(NNC_SEED_ROWS / tangents_for(query).seeds, 1);
-    return nnc_most_rows(layout, nnc_min(rows, query->rows));
+    return nnc_most_rows(layout, nnc_list_room_for(query), nnc_min(rows, query->rows));
 }
 
 static void *carve_across(nnc_arena *arena, const nnc_layout *layout) {
@@ -246,14 +246,7 @@ size_t nnc_granule_for(const nnc_query *query) {
 
 size_t nnc_row_cost(const nnc_query *query) {
     size_t passes = query->jacobian ? 1 + tangents_for(query).seeds : 1;
-    const nnc_layout *layout = query->predictor->layout;
-    size_t cost = layout->row_cost;
-    if (nnc_list_room_for(query)) {
-        /* Each term is scaled, and its weights are rarely in the cache. */
-        const size_t vectors = nnc_divide_up(layout->layers->outputs, layout->kernels->lanes);
-        cost += query->source.rows.mean_length * (20 + 4 * vectors) -
-                nnc_layer_cost(layout->kernels, layout->layers) + 16 * vectors;
-    }
+    const size_t cost = nnc_pass_cost(query->predictor->layout, nnc_list_room_for(query));
     return cost * query->predictor->members * passes;
 }
 

@@ -3,10 +3,25 @@
 #include "float_mode.h"
 #include "sparse_rows.h"
 
-size_t nnc_most_rows(const nnc_layout *layout, size_t wanted) {
+/* A term takes the room of two elements. */
+static size_t input_width(const nnc_layout *layout, size_t list_room) {
+    return list_room ? 2 * list_room : layout->slots->stride;
+}
+
+size_t nnc_pass_cost(const nnc_layout *layout, size_t list_room) {
+    if (!list_room) return layout->row_cost;
+    /* Each term is scaled, and its weights are rarely in the cache. */
+    const size_t vectors = nnc_divide_up(layout->layers->outputs, layout->kernels->lanes);
+    return layout->row_cost - nnc_layer_cost(layout->kernels, layout->layers) +
+           (list_room + 4) * (20 + 4 * vectors);
+}
+
+size_t nnc_most_rows(const nnc_layout *layout, size_t list_room, size_t wanted) {
     const size_t bytes = nnc_max(16 << 20, 2 * layout->parameter_bytes), operations = 100000000;
-    size_t row_bytes = 2 * layout->row_width * layout->kernels->element_size;
-    return nnc_clamp(nnc_min(bytes / row_bytes, operations / layout->row_cost), 1, wanted);
+    const size_t width = layout->row_width - layout->slots->stride + input_width(layout, list_room);
+    const size_t row_bytes = 2 * width * layout->kernels->element_size;
+    return nnc_clamp(nnc_min(bytes / row_bytes, operations / nnc_pass_cost(layout, list_room)), 1,
+                     wanted);
 }
 
 static nnc_matrix carve_matrix(nnc_arena *arena, const nnc_kernels *kernels, size_t rows,
@@ -15,13 +30,19 @@ static nnc_matrix carve_matrix(nnc_arena *arena, const nnc_kernels *kernels, siz
     return (nnc_matrix){nnc_carve(arena, rows * stride * kernels->element_size), stride};
 }
 
-/* A matrix for the input and for each layer. */
-static const nnc_matrix *carve_slots(nnc_arena *arena, const nnc_layout *layout, size_t rows) {
+/* A matrix for the input, of the given width, and for each layer. */
+static const nnc_matrix *carve_slots(nnc_arena *arena, const nnc_layout *layout, size_t rows,
+                                     size_t width) {
+    const size_t size = layout->kernels->element_size, skipped = layout->slots->stride;
     nnc_matrix *matrices = nnc_carve(arena, (layout->layer_count + 1) * sizeof *matrices);
-    void *values = nnc_carve(arena, rows * layout->row_width * layout->kernels->element_size);
-    for (size_t l = 0; matrices && l <= layout->layer_count; l++)
-        matrices[l] = (nnc_matrix){nnc_element_at(layout, values, layout->slots[l].offset * rows),
-                                   layout->slots[l].stride};
+    void *input = nnc_carve(arena, rows * width * size);
+    void *values = nnc_carve(arena, rows * (layout->row_width - skipped) * size);
+    if (!matrices) return NULL;
+    matrices[0] = (nnc_matrix){input, width};
+    for (size_t l = 1; l <= layout->layer_count; l++)
+        matrices[l] =
+            (nnc_matrix){nnc_element_at(layout, values, (layout->slots[l].offset - skipped) * rows),
+                         layout->slots[l].stride};
     return matrices;
 }
 
@@ -29,8 +50,10 @@ nnc_workspace nnc_carve_workspace(nnc_arena *arena, const nnc_layout *layout, si
                                   nnc_needs needs) {
     const size_t columns = layout->stage.columns;
     nnc_workspace workspace = {.layout = layout, .capacity = capacity};
-    workspace.activations = carve_slots(arena, layout, capacity);
-    if (needs.deltas) workspace.deltas = carve_slots(arena, layout, capacity);
+    const size_t width = input_width(layout, needs.list_room);
+    workspace.activations = carve_slots(arena, layout, capacity, width);
+    if (needs.deltas)
+        workspace.deltas = carve_slots(arena, layout, capacity, needs.list_room ? 0 : width);
     if (workspace.activations) workspace.input = workspace.activations[0];
     workspace.listed = needs.list_room > 0;
     if (workspace.listed) {

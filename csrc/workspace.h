@@ -26,11 +26,14 @@ typedef struct {
 
 typedef struct {
     bool deltas, scaling, scale_slopes;
-    size_t list_room; /* see nnc_list_room */
+    size_t list_room; /* see nnc_list_room; lists have no deltas */
 } nnc_needs;
 
+/* As the layout's `row_cost`, but for lists of that room unless it is 0. */
+size_t nnc_pass_cost(const nnc_layout *layout, size_t list_room);
+
 /* How many rows a workspace may hold, so that neither its memory nor its time grows out of hand. */
-size_t nnc_most_rows(const nnc_layout *layout, size_t wanted);
+size_t nnc_most_rows(const nnc_layout *layout, size_t list_room, size_t wanted);
 
 nnc_workspace nnc_carve_workspace(nnc_arena *arena, const nnc_layout *layout, size_t capacity,
                                   nnc_needs needs);

@@ -25,24 +25,31 @@ INLINE void wide_sums(const int vectors, const listed_term *t, panels weights, r
     for (int j = 0; j < vectors; j++) vec_store(sums + j * LANES, sum[j]);
 }
 
+/* Four outputs, of which those past `count` repeat the last. */
+INLINE void narrow_sums(const listed_term *t, panels weights, size_t count, real *sums) {
+    const real *units[4];
+    vec sum[4];
+    UNROLL
+    for (size_t i = 0; i < 4; i++)
+        units[i] = weights.data + smaller(i, count - 1) * weights.stride, sum[i] = vec_splat(0);
+    for (; t->input != NNC_NO_INPUT; t++) {
+        UNROLL
+        for (size_t i = 0; i < 4; i++)
+            sum[i] = vec_fma(in_its_lane(t), vec_load(units[i] + start_of_vector(t)), sum[i]);
+    }
+    store_totals(4, sum, sums);
+}
+
 /* For at most a panel of outputs, written in whole vectors. */
 APART void listed_sums(const nnc_layer *layer, const void *parameters, const listed_term *list,
                        nnc_range outputs, real *sums) {
     const panels weights = weights_of(layer, parameters);
-    for (size_t j = 0; layer->narrow && j < outputs.count; j += LANES) {
-        vec sum[LANES];
-        for (size_t i = 0; i < LANES; i++) {
-            vec lanewise = vec_splat(0);
-            const real *unit =
-                weights.data + smaller(outputs.first + j + i, layer->outputs) * weights.stride;
-            for (const listed_term *t = list; j + i < outputs.count && t->input != NNC_NO_INPUT;
-                 t++)
-                lanewise = vec_fma(in_its_lane(t), vec_load(unit + start_of_vector(t)), lanewise);
-            sum[i] = lanewise;
-        }
-        vec_store(sums + j, vec_totals(sum));
+    if (layer->narrow) {
+        for (size_t j = 0; j < outputs.count; j += 4)
+            narrow_sums(list, panels_from(weights, outputs.first + j, 0), outputs.count - j,
+                        sums + j);
+        return;
     }
-    if (layer->narrow) return;
     const panels part = panels_from(weights, 0, outputs.first);
     switch (vectors_in(outputs.count)) {
     case 1: wide_sums(1, list, part, sums); break;

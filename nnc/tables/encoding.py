@@ -140,7 +140,7 @@ class Encoder:
         positions = match_columns(self.columns, table.names, table.shape[1])
         return self._pick(table.first_row(), positions)
 
-    def _pick(self, values: Sequence[Any], positions: list[int]) -> Array:
+    def _pick(self, values: Sequence[Any], positions: Sequence[int]) -> Array:
         return self.row([values[position] if position >= 0 else None for position in positions])
 
     def row(self, values: Sequence[Any]) -> Array:

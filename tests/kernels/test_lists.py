@@ -53,8 +53,8 @@ def thin_rows():
 def results(parameters, X, outputs, scaling=None):
     y = np.random.default_rng(2).random((ROWS, outputs))
     examples, objective = Examples(X, y, scaling=scaling), Objective("cross_entropy", l2=0.01)
-    gradient = parameters.gradient(examples, objective, True)
-    found = [gradient.loss, gradient.values, gradient.inputs]
+    found = [*parameters.gradient(examples, objective, False)[:2]]
+    found.append(parameters.gradient(examples, objective, True).inputs)
     for size, dropout in ((1, 0), (90, 0.2), (ROWS, 0)):
         settings = objective, ADAM, Batches(size, True, 1, dropout), Cursor(0), np.full(4, 0.01)
         run = _native.Trainer(parameters, None).run
