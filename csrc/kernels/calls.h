@@ -61,6 +61,7 @@ INLINE bool make_tile(const int rows, const tile_call *t) {
                         .a_row = t->a_row,
                         .a_step = t->a_step,
                         .b = {t->b, t->b_stride, PANEL},
+                        .sums = t->to,
                         .depth = t->depth,
                         .outlet = &out};
     return dense_tile(rows, 1, false, &o, 0), true;

@@ -98,9 +98,10 @@ def test_a_run_that_tries_steps_without_its_threads(sizes, batch_size):
 
 
 @pytest.mark.parametrize("rule", [Rule(False), Rule(False, 0.9), Rule(True, 0.9, 0.999, 1e-8)])
-def test_updates_whose_memory_is_fetched_ahead(rule):
+@pytest.mark.parametrize("rows", [slice(30), slice(150, 300)], ids=["dense", "thin"])
+def test_updates_whose_memory_is_fetched_ahead(rows, rule):
     """That is for layers past 2 MB. A limit on the norm that is never met stores the gradient."""
-    case = case_for((769, 700), 60, np.float32, rule=rule)
-    examples = Examples(case.X[:30], case.y[:30])
+    case = case_for((769, 700), 300, np.float32, rule=rule)
+    examples = Examples(case.X[rows], case.y[rows])
     stored = case._replace(rule=rule._replace(clip_norm=1e9))
-    np.testing.assert_array_equal(trained(case, examples, 30, 3), trained(stored, examples, 30, 3))
+    np.testing.assert_array_equal(*(trained(each, examples, 150, 3) for each in (case, stored)))
