@@ -6,11 +6,11 @@
 
 enum { SPARSE_STRIP_ROWS = 4 };
 
-/* Sets some terms' bits, from `first_bit` on, where the rows of A lie side by side. The compiler
- * vectorises this. */
+/* Sets some terms' bits, from `first_bit` on, where the rows of A lie side by side, and are padded.
+ * The compiler vectorises this. */
 INLINE void mark_across(const int terms, const real *restrict a, size_t a_step, size_t rows,
                         size_t first_bit, uint32_t *restrict bits) {
-    for (size_t i = 0; i < rows; i++) {
+    for (size_t i = 0; i < padded(rows); i++) {
         uint32_t found = bits[i];
         UNROLL
         for (int k = 0; k < terms; k++)
