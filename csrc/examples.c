@@ -54,7 +54,6 @@ void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_exampl
         length = list_lines(kernels, list->lines, length, &examples->weights, selection);
     }
     list->end = length * NNC_WISH_PARTS;
-
     /* The last block's terms are the best guess at this one's. */
     list->pace = nnc_min(list->end / (terms * 7 / 8 + 1) + 1, NNC_WISH_PARTS);
 }

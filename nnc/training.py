@@ -169,7 +169,8 @@ class Learner:
             plan, rows = self._plan, examples.size
             size = batch_rows(batch_size, rows, optimizer or plan.optimizer, self.dropout)
             epoch_steps = -(-rows // size)
-            if optimizer is not None and (optimizer is not plan.optimizer or plan.schedule):
+            is_same = optimizer is plan.optimizer and plan.schedule is None
+            if optimizer is not None and not is_same:
                 plan = Plan.starting(optimizer, self.steps)
             plan = plan.spanning(epochs * epoch_steps)
             plan.require_life(self.steps + (epochs - 1) * epoch_steps)

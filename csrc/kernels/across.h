@@ -60,10 +60,9 @@ APART void narrow_across(const nnc_layer *layer, panels weights, const real *inp
     for (size_t j = 0, units; j < layer->outputs; j += units) {
         const size_t left = layer->outputs - j;
         const panels part = {weights.data + j * weights.stride, weights.stride, PANEL};
-        units = TILE_SUMS >= 5 * TILE_VECTORS && left >= 5 && left != 6 ? 5
-                : left == 4                                             ? 2
-                                                                        : smaller(left, 3);
-        if (TILE_SUMS >= 5 * TILE_VECTORS && units == 5)
+        const bool takes_five = TILE_SUMS >= 5 * TILE_VECTORS && left >= 5 && left != 6;
+        units = takes_five ? 5 : left == 4 ? 2 : smaller(left, 3);
+        if (takes_five)
             narrow_tile(5, part, input, layer->inputs, sums + j * ACROSS);
         else if (units == 3)
             narrow_tile(3, part, input, layer->inputs, sums + j * ACROSS);

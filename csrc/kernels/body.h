@@ -52,7 +52,6 @@ const nnc_kernels KERNELS = {
     .read_rows = read_rows,
     .list_lines = list_lines,
     .read_column = read_column,
-
     .write_rows = write_rows,
     .transpose = transpose,
     .scale = BY_TYPE(NULL, scale),

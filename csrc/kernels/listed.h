@@ -102,7 +102,6 @@ APART bool sweep_inputs(const nnc_gradient *job, nnc_range inputs, nnc_range out
     enum { STRIP_INPUTS = 2 * PANEL };
     const bool narrow = job->layer->narrow;
     const listed_term *places[NNC_MOST_BLOCK_ROWS];
-
     for (size_t i = 0; i < job->rows; i++) {
         for (places[i] = list_at(job->input, i); places[i]->input < inputs.first;) places[i]++;
     }

@@ -34,8 +34,8 @@ static bool forward_layers(const nnc_pass *pass, nnc_range layers, nnc_range row
             .sparse = may_be_sparse(pass, l),
         };
         const nnc_block block = block_of(rows, layer->outputs, units);
-        if (!(!l && pass->listed ? forward_listed(&job, &block) : forward(&job, &block, scratch)))
-            return false;
+        const bool listed = l == 0 && pass->listed;
+        if (!(listed ? forward_listed(&job, &block) : forward(&job, &block, scratch))) return false;
     }
     return true;
 }
@@ -68,8 +68,8 @@ static bool gradient_layers(const nnc_pass *pass, nnc_range layers, size_t rows,
             &pass->layers[l], values_at(pass, l),     pass->deltas[l + 1],        rows,
             update,           may_be_sparse(pass, l), may_be_sparse(pass, l + 1), pass->shared};
         const nnc_block block = part ? *part : nnc_weights_of(job.layer);
-        finite &= !l && pass->listed ? gradient_listed(&job, &block, scratch)
-                                     : gradient(&job, &block, scratch);
+        finite &= l == 0 && pass->listed ? gradient_listed(&job, &block, scratch)
+                                         : gradient(&job, &block, scratch);
     }
     return finite;
 }

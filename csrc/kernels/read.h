@@ -192,16 +192,13 @@ static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matri
         return;
     }
     real *row = to.data;
-    if (columns <= LANES) {
-        for (size_t i = 0; i < selection.count; i++, row += to.stride)
-            vec_store(row,
-                      vec_load_first(
-                          (const real *)(const void *)(data + nnc_selected(selection, i) * stride),
-                          columns));
-        return;
+    for (size_t i = 0; i < selection.count; i++, row += to.stride) {
+        const char *from = data + nnc_selected(selection, i) * stride;
+        if (columns <= LANES)
+            vec_store(row, vec_load_first((const real *)(const void *)from, columns));
+        else
+            copy_run(from, columns, row);
     }
-    for (size_t i = 0; i < selection.count; i++, row += to.stride)
-        copy_run(data + nnc_selected(selection, i) * stride, columns, row);
 }
 
 INLINE void read_column_as(const nnc_element element, const nnc_rows *source,

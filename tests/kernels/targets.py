@@ -46,6 +46,15 @@ def using_isa(name):
         _native.select_isa(before)
 
 
+@pytest.fixture(params=ISAS)
+def each_isa(request):
+    """Runs a test on each instruction set, and lets it set the threads."""
+    threads = _native.threads()
+    with using_isa(request.param):
+        yield
+    _native.set_threads(threads)
+
+
 def run_on_engine(engine, case):
     parameters = engine.Parameters(case.architecture, case.values)
     results = {"outputs": parameters.predict(case.X)}

@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
-from targets import using_isa
+from targets import each_isa  # noqa: F401
 
 from nnc import _native
 from nnc.arrays import sparse_rows
-from nnc.backend import ISAS
 from nnc.engine import (
     Architecture,
     Batches,
@@ -25,13 +24,7 @@ COLUMNS, ROWS = 1333, 700
 LAYERS = [(1,), (3,), (1, 2), (13, 1), (37, 4), (150, 70, 1)]
 ADAM = Rule(True, 0.9, 0.999, 1e-8, weight_decay=0.1)
 
-
-@pytest.fixture(params=ISAS, autouse=True)
-def isa(request):
-    threads = _native.threads()
-    with using_isa(request.param):
-        yield
-    _native.set_threads(threads)
+pytestmark = pytest.mark.usefixtures("each_isa")
 
 
 def network(layers, dtype, inputs=None):

@@ -2,21 +2,14 @@
 
 import numpy as np
 import pytest
-from targets import Case, run_on_engine, using_isa
+from targets import Case, each_isa, run_on_engine  # noqa: F401
 
 from nnc import _native
-from nnc.backend import ISAS
 from nnc.engine import Architecture, Batches, Cursor, Examples, Objective, Rule
 
 SHAPES = [(4, 16, 1), (64, 100, 10), (400, 25, 10), (300, 260, 130, 1), (90, 530, 500, 37)]
 
-
-@pytest.fixture(params=ISAS, autouse=True)
-def isa(request):
-    threads = _native.threads()
-    with using_isa(request.param):
-        yield
-    _native.set_threads(threads)
+pytestmark = pytest.mark.usefixtures("each_isa")
 
 
 def case_for(sizes, rows, dtype, **settings):

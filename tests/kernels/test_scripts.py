@@ -4,11 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from targets import using_isa
+from targets import each_isa  # noqa: F401
 
 from nnc import _native
 from nnc.architecture import HIDDEN_ACTIVATIONS
-from nnc.backend import ISAS
 from nnc.engine import Architecture, Batches, Cursor, Examples, NotFiniteError, Objective, Rule
 
 # Lone, narrow and wide layers in each place, more than one panel, and a script that does not fit.
@@ -18,11 +17,7 @@ HEADS = [("linear", "squared"), ("sigmoid", "cross_entropy"), ("tanh", "huber"),
 RULES = [Rule(True, 0.9, 0.999, 1e-8), Rule(False, 0.9, weight_decay=0.1), Rule(False, clip_norm=1)]
 STEPS = 7
 
-
-@pytest.fixture(params=ISAS, autouse=True)
-def isa(request):
-    with using_isa(request.param):
-        yield
+pytestmark = pytest.mark.usefixtures("each_isa")
 
 
 def train(start, examples, objective, rule, batch_size, runs):
