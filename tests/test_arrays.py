@@ -282,3 +282,13 @@ def test_many_rows_are_read_in_place(backend, tmp_path):
     finally:
         tracemalloc.stop()
     assert peak < 8 * rows + 12e6
+
+
+def test_a_thin_sparse_matrix_with_one_long_row_keeps_all_its_values(backend):
+    sparse = pytest.importorskip("scipy.sparse")
+    X = np.eye(300, 2000, dtype=np.float32)
+    X[290] = 1
+    net = nnc.Network.from_weights([np.ones((1, 2000))], [np.zeros(1)], backend=backend)
+    for rows in (slice(None), slice(290, 291)):
+        found = net.predict(sparse.csr_array(X[rows]))
+        np.testing.assert_array_equal(found[:, 0], X[rows].sum(1))

@@ -2,11 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array
 from targets import each_isa  # noqa: F401
 
 from nnc import _native
-from nnc.arrays import sparse_rows
 from nnc.engine import (
     Architecture,
     Batches,
@@ -17,6 +15,7 @@ from nnc.engine import (
     Objective,
     Rule,
     Scaling,
+    SparseRows,
 )
 
 COLUMNS, ROWS = 1333, 700
@@ -43,6 +42,12 @@ def thin_rows():
     return X
 
 
+def compressed(X):
+    lengths, (_, columns) = np.count_nonzero(X, axis=1), X.nonzero()
+    starts = np.concatenate([[0], lengths.cumsum()]).astype(np.int64)
+    return SparseRows(X[X != 0], columns.astype(np.int32), starts, X.shape, int(lengths.max()))
+
+
 def results(parameters, X, outputs, scaling=None):
     y = np.random.default_rng(2).random((ROWS, outputs))
     examples, objective = Examples(X, y, scaling=scaling), Objective("cross_entropy", l2=0.01)
@@ -63,7 +68,7 @@ def assert_as_dense(parameters, X, outputs, scaling=None):
     dense = results(parameters, X, outputs, scaling)
     for threads in (1, 3):
         _native.set_threads(threads)
-        listed = results(parameters, sparse_rows(csr_array(X)), outputs, scaling)
+        listed = results(parameters, compressed(X), outputs, scaling)
         for index, pair in enumerate(zip(listed, dense, strict=True)):
             np.testing.assert_array_equal(*pair, f"result {index} on {threads} threads")
 
@@ -90,7 +95,7 @@ def test_a_value_that_is_not_finite_is_noticed(layers, value):
     X = thin_rows()
     X[ROWS - 2, 1000] = value
     with pytest.raises(NotFiniteError):
-        network(layers, "float32").predict(sparse_rows(csr_array(X)))
+        network(layers, "float32").predict(compressed(X))
 
 
 def test_dense_rows_after_as_many_sparse_ones():
@@ -100,5 +105,5 @@ def test_dense_rows_after_as_many_sparse_ones():
     scaling = Scaling(np.zeros(100_000), np.ones(100_000), np.zeros(100_000))
     ensemble = _native.Ensemble(scaling, [parameters], np.ones(1), np.zeros(1))
     X = np.eye(2, 100_000)
-    for rows in (sparse_rows(csr_array(X)), X):
+    for rows in (compressed(X), X):
         assert ensemble.predict(rows).tolist() == [[2], [2]]
