@@ -48,6 +48,10 @@ cdef object by_engine(PyObject *given, X, out):
     return parameters.outputs(X) if out is None else parameters.fill(X, out)
 
 
+cdef object after_refusal(network, X, out):
+    return network._predict_refused(X, out)
+
+
 cdef object by_python(network, PyObject **arguments, Py_ssize_t count, PyObject *keywords):
     names = <tuple>keywords if keywords else ()
     values = [<object>arguments[i] for i in range(count + len(names))]
@@ -70,14 +74,15 @@ cdef PyObject *predict(
     cdef PyObject *learner = slot_at(network, learner_offset, Learner)
     cdef PyObject *parameters = slot_at(learner, parameters_offset, Parameters) if learner else NULL
     cdef PyObject *result
-    if out and parameters and cnp.PyArray_CheckExact(<object>arguments[0]):
-        result = (<engine_call>by_engine)(parameters, arguments[0], out)
-        if result or not (
-            PyErr_ExceptionMatches(UnreadableError) or PyErr_ExceptionMatches(NotFiniteError)
-        ):
-            return result
-        PyErr_Clear()
-    return (<method_call>by_python)(network, arguments, count, keywords)
+    if not (out and parameters and cnp.PyArray_CheckExact(<object>arguments[0])):
+        return (<method_call>by_python)(network, arguments, count, keywords)
+    result = (<engine_call>by_engine)(parameters, arguments[0], out)
+    if result or not (
+        PyErr_ExceptionMatches(UnreadableError) or PyErr_ExceptionMatches(NotFiniteError)
+    ):
+        return result
+    PyErr_Clear()
+    return (<engine_call>after_refusal)(network, arguments[0], out)
 
 
 def shorten_predict(network_class, learner_class):

@@ -200,6 +200,10 @@ class Network:
             return self._learner.parameters.predict_into(X, out)
         except (UnreadableError, NotFiniteError):
             pass
+        return self._predict_refused(X, out)
+
+    def _predict_refused(self, X: ArrayLike, out: Array | None) -> Array:
+        """Convert what the engine would not take as it is, or say what is wrong with it."""
         rows, single = as_rows(X, self._width)
         try:
             if out is not None:
