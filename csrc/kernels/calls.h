@@ -38,8 +38,8 @@ typedef struct {
     size_t rows, columns;
 } matrix_call;
 
-/* False if a z was not finite. */
 typedef struct call call;
+/* False if a z was not finite. */
 typedef bool (*maker)(const call *c);
 
 struct call {

@@ -73,7 +73,7 @@ INLINE panels part_of_b(const product *p, nnc_range terms, nnc_range columns, bo
         if (!reused || p->b.stride <= 64 * LINE) return in_place;
         write_rows(matrix_at(in_place.data, in_place.stride), terms.count, packed.stride, packed);
     }
-    return (panels){packed.data, packed.stride, PANEL};
+    return plain(packed);
 }
 
 /* Hands over the transpose of a block of sums, by way of the packed panel's memory. */

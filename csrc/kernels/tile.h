@@ -27,8 +27,8 @@ typedef struct {
     bool resume;          /* go on from the sums of earlier terms */
     const outlet *outlet; /* takes the place of `sums` for the results; or NULL */
     size_t row, column;   /* of the corner, in the outlet */
-    uintptr_t
-        ahead; /* what large tiles ask for, as much as they read of A; or 0 for its next rows */
+    /* What large tiles ask for, as much as they read of A; or 0 for its next rows. */
+    uintptr_t ahead;
     nnc_wish_list *wishes; /* for dense tiles */
     stretches *wanted;     /* for sparse ones */
 } operands;
