@@ -23,12 +23,9 @@ INLINE size_t grant_wishes(nnc_wish_list *list, size_t terms) {
     return left / terms;
 }
 
-INLINE vec dense_tile(const int rows, const int vectors, const bool grants, const operands *o,
-                      size_t row) {
-    vec sum[TILE_SUMS];
-    real *sums = o->sums + row * (size_t)vectors * LANES;
+INLINE void add_terms(const int rows, const int vectors, const bool grants, const operands *o,
+                      size_t row, vec *sum) {
     const size_t a_row = o->a_row;
-    begin_tile(rows * vectors, sum, o, sums);
     const real *a = o->a + row * a_row, *b = o->b.data;
     size_t left = o->depth;
     const char **lines = grants ? o->wishes->lines : NULL;
@@ -58,6 +55,17 @@ INLINE vec dense_tile(const int rows, const int vectors, const bool grants, cons
         if (asks) PREFETCH((const void *)ahead, 0), ahead += (size_t)rows * sizeof(real);
         a += o->a_step, b += o->b.stride;
     } while (--left);
+}
+
+INLINE vec dense_tile(const int rows, const int vectors, bool grants, const operands *o,
+                      size_t row) {
+    vec sum[TILE_SUMS];
+    real *sums = o->sums + row * (size_t)vectors * LANES;
+    begin_tile(rows * vectors, sum, o, sums);
+    if (grants)
+        add_terms(rows, vectors, true, o, row, sum);
+    else
+        add_terms(rows, vectors, false, o, row, sum);
     return rows == tile_height(vectors) ? end_tile(rows, vectors, sum, o, row, sums)
                                         : end_rare_tile(rows, vectors, sum, o, row, sums);
 }
@@ -73,10 +81,9 @@ INLINE bool dense_tiles(const int vectors, const operands *o) {
     vec record = vec_splat(0);
     nnc_wish_list *list = o->wishes;
     if (list) list->terms += whole / tallest * o->depth;
-    for (; list && list->next < list->end && row < whole; row += tallest)
-        record = vec_add(record, dense_tile(height, vectors, true, o, row));
     for (; row < whole; row += tallest)
-        record = vec_add(record, dense_tile(height, vectors, false, o, row));
+        record =
+            vec_add(record, dense_tile(height, vectors, list && list->next < list->end, o, row));
     for (size_t left; (left = o->rows - row) > 0;) {
         if (height > 4 && left >= 4 && left != 5)
             record = vec_add(record, dense_tile(height > 4 ? 4 : 1, vectors, false, o, row)),
