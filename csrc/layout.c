@@ -73,10 +73,10 @@ static bool is_quicker_across(const nnc_layout *layout) {
         width_across(layout) > 256 || layout->parameter_bytes > 256 << 10 ||
         (last->activation == NNC_SOFTMAX && last->outputs > lanes))
         return false;
-    /* The transpositions, in and out. */
+    /* The transpositions, in and out, and the calls. */
     size_t across =
-        7 * nnc_padded(kernels, first->inputs) * !first->narrow + 16 * lanes * (last->outputs > 1);
-    size_t along = 24 * lanes * (last->activation == NNC_SOFTMAX);
+        5 * nnc_round_up(first->inputs, 4) * !first->narrow + 14 * lanes * (last->outputs > 1) + 20;
+    size_t along = (4 + 24 * (last->activation == NNC_SOFTMAX)) * lanes;
     for (const nnc_layer *layer = first; layer <= last; layer++) {
         const size_t inputs = layer->inputs, outputs = layer->outputs,
                      padded = nnc_padded(kernels, outputs);
@@ -84,7 +84,7 @@ static bool is_quicker_across(const nnc_layout *layout) {
         const size_t activation = is_smooth ? 18 : 4;
         const bool skips =
             layer > first && layer[-1].activation == NNC_RELU && padded > nnc_panel(kernels);
-        across += outputs * (activation - 2 * is_smooth + inputs + 3 * lanes * layer->narrow);
+        across += outputs * (activation - 4 * is_smooth + inputs + 2 * lanes * layer->narrow);
         if (layer->narrow)
             along += outputs * (nnc_padded(kernels, inputs) + 3 * lanes) +
                      (outputs > 1) * padded * (activation + 20);

@@ -186,6 +186,11 @@ static bool pass_along(const nnc_query *query, const station *s, const nnc_sweep
     return true;
 }
 
+/* The first layer's weights are broadcast across, so its inputs' zeros are skipped only along. */
+static bool may_turn_along(const nnc_layout *layout) {
+    return layout->layers->inputs > 32 && !layout->layers->narrow;
+}
+
 /* The outputs go to the workspace only if they are yet to be scaled. */
 static bool pass_across(const nnc_query *query, const station *s, const nnc_sweep *sweep,
                         nnc_range tile) {
@@ -201,14 +206,25 @@ static bool pass_across(const nnc_query *query, const station *s, const nnc_swee
                                           : nnc_from_row(layout->kernels, outputs, tile.first),
                             .values = s->across,
                             .widest = layout->across};
-    return layout->kernels->is_better_along(&job) ? pass_along(query, s, sweep, tile)
-                                                  : layout->kernels->forward_across(&job);
+    return may_turn_along(layout) && layout->kernels->is_better_along(&job)
+               ? pass_along(query, s, sweep, tile)
+               : layout->kernels->forward_across(&job);
+}
+
+static bool goes_across(const nnc_query *query, const station *s) {
+    return s->across && query->outputs && !query->scores;
+}
+
+/* Whether rows go straight from the caller's inputs to its outputs, past the workspace. */
+static bool needs_no_tiles(const nnc_query *query, const station *s) {
+    const nnc_predictor *p = query->predictor;
+    return goes_across(query, s) && !may_turn_along(p->layout) && !p->scale && !query->inputs &&
+           nnc_is_plain(p->layout, &query->source);
 }
 
 static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
     const nnc_predictor *p = query->predictor;
-    const bool across = s->across && query->outputs && !query->scores &&
-                        tile.count % nnc_panel(p->layout->kernels) == 0;
+    const bool across = goes_across(query, s) && tile.count % nnc_panel(p->layout->kernels) == 0;
     nnc_workspace *workspace = &s->workspace;
     if (!nnc_borrow_rows(workspace, &query->source, tile.first) &&
         !nnc_load_rows(workspace, &query->source, nnc_in_order(tile.first, tile.count), 0))
@@ -230,6 +246,7 @@ bool nnc_answer_rows(const nnc_query *query, size_t tile, size_t threads, nnc_ra
     s.listener = l;
     carve_station(&(nnc_arena){scratch, 0}, query, tile, threads, &s);
     const size_t panel = nnc_panel(query->predictor->layout->kernels);
+    if (needs_no_tiles(query, &s)) tile = rows.count;
     for (size_t done = 0, count; done < rows.count; done += count) {
         count = nnc_min(rows.count - done, tile);
         if (s.across && count > panel) count -= count % panel;

@@ -1,11 +1,14 @@
 /* The product as dot products, for a transposed B. */
 
 INLINE void dots_tiles(const int x_rows, nnc_matrix x, panels y, size_t y_rows, size_t depth,
-                       nnc_matrix sums) {
+                       nnc_matrix sums, size_t *unasked) {
     for (size_t j = 0; j < y_rows; j += 4) {
         vec sum[4 * DOT_ROWS];
         real totals[4 * DOT_ROWS + LANES];
-        dots_tile(x_rows, 4, plain(x), panels_from(y, j, 0), y_rows - j, depth, sum);
+        uintptr_t ahead = 0;
+        if (x_rows == DOT_ROWS && *unasked)
+            ahead = (uintptr_t)y.data + (2 * y_rows - (*unasked)--) * y.stride * sizeof(real);
+        dots_tile(x_rows, 4, plain(x), panels_from(y, j, 0), y_rows - j, depth, sum, ahead);
         store_totals(4 * x_rows, sum, totals);
         UNROLL
         for (int i = 0; i < x_rows; i++)
@@ -13,23 +16,25 @@ INLINE void dots_tiles(const int x_rows, nnc_matrix x, panels y, size_t y_rows, 
     }
 }
 
-/* sums[i][j] = x[i] . y[j], written in whole fours. */
+/* sums[i][j] = x[i] . y[j], written in whole fours. If y `streams` in from afar, each large tile
+ * asks for one of the rows that follow it. */
 static void dots(nnc_matrix x, size_t x_rows, panels y, size_t y_rows, size_t depth,
-                 nnc_matrix sums) {
+                 nnc_matrix sums, bool streams) {
+    size_t unasked = streams ? y_rows : 0;
     for (size_t i = 0; i < x_rows; i += DOT_ROWS) {
         nnc_matrix from = matrix_at(at(x, i, 0), x.stride);
         nnc_matrix to = matrix_at(at(sums, i, 0), sums.stride);
         size_t left = x_rows - i;
         if (left >= DOT_ROWS)
-            dots_tiles(DOT_ROWS, from, y, y_rows, depth, to);
+            dots_tiles(DOT_ROWS, from, y, y_rows, depth, to, &unasked);
         else if (DOT_ROWS > 4 && left == 4)
-            dots_tiles(DOT_ROWS - 1, from, y, y_rows, depth, to);
+            dots_tiles(DOT_ROWS - 1, from, y, y_rows, depth, to, &unasked);
         else if (DOT_ROWS > 3 && left == 3)
-            dots_tiles(DOT_ROWS > 3 ? 3 : 1, from, y, y_rows, depth, to);
+            dots_tiles(DOT_ROWS > 3 ? 3 : 1, from, y, y_rows, depth, to, &unasked);
         else if (left == 2)
-            dots_tiles(2, from, y, y_rows, depth, to);
+            dots_tiles(2, from, y, y_rows, depth, to, &unasked);
         else
-            dots_tiles(1, from, y, y_rows, depth, to);
+            dots_tiles(1, from, y, y_rows, depth, to, &unasked);
     }
 }
 
@@ -51,10 +56,10 @@ static bool multiply_dots(const product *p, nnc_block block, const nnc_scratch *
             } else if (rows.count >= 8 && columns.count <= 2 * LANES && b.panel_stride == PANEL) {
                 nnc_matrix flipped = matrix_at(panel_in(scratch), DOT_STRIP_ROWS);
                 dots(matrix_at(b.data, b.stride), columns.count, plain(a), rows.count, p->depth,
-                     flipped);
+                     flipped, false);
                 transpose(flipped, columns.count, rows.count, sums, true);
             } else {
-                dots(a, rows.count, b, columns.count, p->depth, sums);
+                dots(a, rows.count, b, columns.count, p->depth, sums, false);
             }
             finite &= p->finish(p->job, &(strip){sums, {rows, columns}});
         }

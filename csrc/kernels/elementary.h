@@ -98,6 +98,33 @@ INLINE vec exp_of_any(vec x, exponential e) {
     return vec_mul(exp_of(e), vec_add(positive, vec_splat(1)));
 }
 
+#if defined(LOOKUP_LENGTH)
+/* Writes each |z| as n / 2 + r. With q = r coth r and t = tanh(n / 2), the formula for the tanh of
+ * a sum gives (t q + r) / (t r + q). That is at most 1, since r < q, and q is even, so its series
+ * is short. */
+INLINE void tanh_in_step(const int count, const vec *z, vec *a) {
+    static const real at_halves[LOOKUP_LENGTH] = {
+        0,           0.46211717f, 0.7615942f,  0.90514827f, 0.9640276f,  0.9866143f, 0.9950548f,
+        0.9981779f,  0.9993293f,  0.99975324f, 0.9999092f,  0.9999666f,  0.9999877f, 0.99999547f,
+        0.99999833f, 0.9999994f,  0.99999976f, 0.99999994f, 0.99999994f, 1,          1};
+    static const real fit[] = {-0.02208f, 0.33333225f, 1}; /* q, in r^2 */
+    const vec rounder = vec_splat(0.75f * INTEGER_SHIFT);
+    vec r[MOST_IN_STEP], t[MOST_IN_STEP], q[MOST_IN_STEP];
+    UNROLL
+    for (int i = 0; i < count; i++) r[i] = vec_size_up_to(z[i], vec_splat(10));
+    UNROLL
+    for (int i = 0; i < count; i++) t[i] = vec_add(r[i], rounder);
+    UNROLL
+    for (int i = 0; i < count; i++) r[i] = vec_sub(r[i], vec_sub(t[i], rounder));
+    UNROLL
+    for (int i = 0; i < count; i++) t[i] = vec_lookup(at_halves, t[i]);
+    UNROLL
+    for (int i = 0; i < count; i++) q[i] = polynomial(vec_mul(r[i], r[i]), fit, COUNT(fit));
+    UNROLL
+    for (int i = 0; i < count; i++)
+        a[i] = vec_flip_sign(vec_div(vec_fma(t[i], q[i], r[i]), vec_fma(t[i], r[i], q[i])), z[i]);
+}
+#else
 /* Writes each |z| as n ln 2 / 2 + r. With q = r coth r and m = (2^n - 1) / 2, the formula for the
  * tanh of a sum gives (m (q + r) + r) / (m (q + r) + q). That is at most 1, since r < q, and q is
  * even, so its series is short. tanh is flat wherever the low part of ln 2 would show. */
@@ -130,6 +157,8 @@ INLINE void tanh_in_step(const int count, const vec *z, vec *a) {
         a[i] = vec_flip_sign(vec_div(vec_fma(m[i], sum, r[i]), vec_fma(m[i], sum, q[i])), z[i]);
     }
 }
+
+#endif
 
 /* Writes 1 + x as 2^n (1 + f) with 1 + f between the roots of 1/2 and 2, without rounding 1 + x.
  * Then ln(1 + f) = 2 atanh(s), for s = f / (2 + f). */

@@ -18,22 +18,35 @@ INLINE void store_across(real *rows, size_t count, size_t stride, const vec acro
     }
 }
 
-/* Takes each row's largest from its transposed scores, and gives their powers. Returns their sum.
- */
-INLINE vec powers_across(vec *z, size_t width, vec *powers) {
-    vec largest = z[0], sum = vec_splat(0);
-    for (size_t j = 1; j < width; j++) largest = vec_max(largest, z[j]);
-    for (size_t j = 0; j < width; j++) {
-        z[j] = vec_sub(z[j], largest);
-        sum = vec_add(sum, powers[j] = exp_nonpositive(z[j]));
+/* Takes each row's largest from its transposed scores, and gives their powers, which may replace
+ * them, and the sums of those. Each unit has `count` vectors, which go in step. */
+INLINE void powers_across(const int count, vec *z, size_t width, vec *powers, vec *sum) {
+    vec largest[MOST_IN_STEP];
+    UNROLL
+    for (int i = 0; i < count; i++) largest[i] = z[i], sum[i] = vec_splat(0);
+    for (size_t j = 1; j < width; j++) {
+        UNROLL
+        for (int i = 0; i < count; i++) largest[i] = vec_max(largest[i], z[j * count + i]);
     }
-    return sum;
+    for (size_t j = 0; j < width; j++, z += count, powers += count) {
+        exponential e[MOST_IN_STEP];
+        UNROLL
+        for (int i = 0; i < count; i++) z[i] = vec_sub(z[i], largest[i]);
+        reduce(count, z, e);
+        UNROLL
+        for (int i = 0; i < count; i++) sum[i] = vec_add(sum[i], powers[i] = exp_of(e[i]));
+    }
 }
 
-INLINE void softmax_of_few(vec z[LANES], size_t width) {
-    vec powers[LANES];
-    const vec inverse = vec_div(vec_splat(1), powers_across(z, width, powers));
-    for (size_t j = 0; j < width; j++) z[j] = vec_mul(powers[j], inverse);
+INLINE void softmax_of_few(const int count, vec *z, size_t width) {
+    vec inverse[MOST_IN_STEP];
+    powers_across(count, z, width, z, inverse);
+    UNROLL
+    for (int i = 0; i < count; i++) inverse[i] = vec_div(vec_splat(1), inverse[i]);
+    for (size_t j = 0; j < width; j++, z += count) {
+        UNROLL
+        for (int i = 0; i < count; i++) z[i] = vec_mul(z[i], inverse[i]);
+    }
 }
 
 static void softmax(nnc_matrix scores, size_t rows, size_t width) {
@@ -41,7 +54,7 @@ static void softmax(nnc_matrix scores, size_t rows, size_t width) {
     for (; width <= LANES && i + LANES <= rows; i += LANES) {
         vec z[LANES];
         load_across(at(scores, i, 0), LANES, scores.stride, z);
-        softmax_of_few(z, width);
+        softmax_of_few(1, z, width);
         store_across(at(scores, i, 0), LANES, scores.stride, z);
     }
     for (; i < rows; i++) softmax_row(at(scores, i, 0), width);
@@ -153,7 +166,8 @@ INLINE vec few_classes(const nnc_comparison *job, size_t first, size_t count, ve
         classes_across((const real *)job->classes + first, count, job->width, y);
     else
         load_across((const real *)job->targets + first * stride, count, stride, y);
-    const vec sum = powers_across(z, job->width, powers);
+    vec sum;
+    powers_across(1, z, job->width, powers, &sum);
     for (size_t j = 0; j < job->width; j++)
         mass = vec_add(mass, y[j]), scores = vec_fma(y[j], z[j], scores);
     const vec share = vec_div(mass, sum);

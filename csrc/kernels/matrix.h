@@ -14,12 +14,6 @@ INLINE nnc_matrix matrix_at(const real *data, size_t stride) {
 
 INLINE panels plain(nnc_matrix matrix) { return (panels){matrix.data, matrix.stride, PANEL}; }
 
-#if defined(__GNUC__)
-#define PREFETCH(address, to_write) __builtin_prefetch(address, to_write, 2 + to_write)
-#else
-#define PREFETCH(address, to_write) (void)(address)
-#endif
-
 /* Asks for a block's cache lines, to own them by the time that they are written. */
 INLINE void claim(const real *corner, size_t rows, size_t columns, size_t stride) {
     for (size_t i = 0; i < rows; i++) {
@@ -55,25 +49,35 @@ static void transpose_edge(const real *from, size_t from_stride, size_t rows, si
     }
 }
 
+/* Short loads do half of the shuffles' work, and seldom straddle cache lines, as whole vectors of a
+ * caller's rows would. */
+INLINE void transpose_columns(const real *from, size_t from_stride, size_t columns, real *to,
+                              size_t to_stride) {
+    vec v[FEW_LANES];
+    vec_load_columns(from, from_stride, columns, v);
+    UNROLL
+    for (size_t j = 0; j < FEW_LANES; j++) {
+        if (j < columns) vec_store(to + j * to_stride, v[j]);
+    }
+}
+
 static void transpose(nnc_matrix from, size_t rows, size_t columns, nnc_matrix to, bool pad) {
-    for (size_t i = 0; i < rows; i += LANES) {
-        size_t height = smaller(rows - i, LANES);
-        for (size_t j = 0; j < columns; j += LANES) {
-            const real *source = at(from, i, j);
-            real *target = at(to, j, i);
-            if (height < LANES || columns - j < LANES) {
-                transpose_edge(source, from.stride, height, smaller(columns - j, LANES), target,
-                               to.stride, pad ? LANES : height);
-                continue;
-            }
-            vec v[LANES];
-            UNROLL
-            for (size_t k = 0; k < LANES; k++, source += from.stride) v[k] = vec_load(source);
-            vec_transpose(v);
-            UNROLL
-            for (size_t k = 0; k < LANES; k++, target += to.stride) vec_store(target, v[k]);
+    size_t i = 0;
+    for (; i + LANES <= rows; i += LANES) {
+        if (columns < FEW_LANES) {
+            transpose_columns(at(from, i, 0), from.stride, columns, at(to, 0, i), to.stride);
+            continue;
+        }
+        /* The last few overlap those before. */
+        for (size_t next = 0; next < columns; next += FEW_LANES) {
+            const size_t j = smaller(next, columns - FEW_LANES);
+            transpose_columns(settled(at(from, i, j)), from.stride, FEW_LANES, at(to, j, i),
+                              to.stride);
         }
     }
+    for (size_t j = 0; i < rows && j < columns; j += LANES)
+        transpose_edge(at(from, i, j), from.stride, rows - i, smaller(columns - j, LANES),
+                       at(to, j, i), to.stride, pad ? LANES : rows - i);
 }
 
 static double total(const void *values, size_t count) {

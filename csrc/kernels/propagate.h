@@ -101,14 +101,13 @@ INLINE bool forward_lone_output(const forward_job *job, nnc_range rows,
 INLINE product forward_product(const forward_job *job, outlet *floored) {
     product p = through_layer(job->layer, job->parameters, false, job->input);
     p.finish = finish_forward, p.job = job, p.sparse = job->sparse;
-    const bool is_linear = job->activation == NNC_LINEAR || job->activation == NNC_SOFTMAX;
-    if (!(is_linear || job->activation == NNC_RELU) || job->dropout) return p;
+    if (!is_a_floor(job->activation) || job->dropout) return p;
     *floored = (outlet){.values = job->output.data,
                         .slopes = job->slopes,
                         .stride = job->output.stride,
                         .panel_stride = PANEL,
                         .biases = (const real *)job->parameters + job->layer->biases,
-                        .least = is_linear ? -INFINITY : 0};
+                        .least = floor_of(job->activation)};
     p.outlet = floored;
     return p;
 }

@@ -79,19 +79,20 @@ INLINE void add_term(const int vectors, vec *sum, size_t k, const real *a, size_
 
 /* The lanes are added in pairs, then pairs of pairs, and so on, in this order: (0 + 2) + (1 + 3)
  * within each 16 bytes, and then the same among those. */
+INLINE size_t crossed(size_t index) { return (index & 1) << 1 | index >> 1; }
+
 INLINE size_t lane_at_turn(size_t turn) {
-    const size_t group = LANES > 1 ? 16 / sizeof(real) : 1, crossed[] = {0, 2, 1, 3};
-    const size_t within = turn % group, among = turn / group;
-    return (LANES == 4 * group ? crossed[among] : among) * group +
-           (group == 4 ? crossed[within] : within);
+    const size_t within = turn % FEW_LANES, among = turn / FEW_LANES;
+    return (LANES == 4 * FEW_LANES ? crossed(among) : among) * FEW_LANES +
+           (FEW_LANES == 4 ? crossed(within) : within);
 }
 
 enum { MOST_DOTS = 12 };
 
 /* sum[i * width + j] = x[i] * y[j], lane by lane, for `x_rows` rows of x and `width` of y. Rows
- * past `y_rows` repeat the last. */
+ * past `y_rows` repeat the last. Meanwhile asks for a row at `ahead`, unless that is 0. */
 INLINE void dots_tile(const int x_rows, const int width, panels x, panels y, size_t y_rows,
-                      size_t depth, vec *sum) {
+                      size_t depth, vec *sum, uintptr_t ahead) {
     const real *y_row[MOST_DOTS];
     UNROLL
     for (int j = 0; j < width; j++) {
@@ -102,6 +103,7 @@ INLINE void dots_tile(const int x_rows, const int width, panels x, panels y, siz
     size_t k = 0;
     for (; k + LANES <= depth; k += LANES) {
         vec left[DOT_ROWS];
+        if (ahead) PREFETCH((const void *)(ahead + k * sizeof(real)), 0);
         UNROLL
         for (int i = 0; i < x_rows; i++) left[i] = vec_load(x.data + (size_t)i * x.stride + k);
         UNROLL
@@ -142,10 +144,10 @@ INLINE void some_dots(const int width, const real *x, panels y, size_t y_rows, s
     const panels row = {x, 0, PANEL};
     vec sum[16];
     if (width > MOST_DOTS) {
-        dots_tile(1, 8, row, y, 8, depth, sum);
-        dots_tile(1, 8, row, panels_from(y, 8, 0), y_rows - 8, depth, sum + 8);
+        dots_tile(1, 8, row, y, 8, depth, sum, 0);
+        dots_tile(1, 8, row, panels_from(y, 8, 0), y_rows - 8, depth, sum + 8, 0);
     } else {
-        dots_tile(1, width, row, y, y_rows, depth, sum);
+        dots_tile(1, width, row, y, y_rows, depth, sum, 0);
     }
     store_totals(width, sum, sums);
 }

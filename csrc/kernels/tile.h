@@ -12,6 +12,12 @@ typedef struct {
     bool biases_by_row; /* and not by column */
 } outlet;
 
+INLINE bool is_a_floor(nnc_activation activation) {
+    return activation == NNC_RELU || activation == NNC_LINEAR || activation == NNC_SOFTMAX;
+}
+
+INLINE real floor_of(nnc_activation activation) { return activation == NNC_RELU ? 0 : -INFINITY; }
+
 /* Stretches of memory, all of one length, and how far tiles have come in asking for them. */
 typedef struct {
     const char *starts[12];

@@ -10,12 +10,18 @@
 #define OP(name) _mm256_##name##_pd
 #define TO_BITS _mm256_castpd_si256
 #define SHIFT(direction) _mm256_s##direction##li_epi64
+#define HALF(name) _mm_##name##_pd
+#define JOIN_HALVES _mm256_setr_m128d
+typedef __m128d half_vec;
 typedef __m256d vec;
 #else
 #define LANES 8
 #define OP(name) _mm256_##name##_ps
 #define TO_BITS _mm256_castps_si256
 #define SHIFT(direction) _mm256_s##direction##li_epi32
+#define HALF(name) _mm_##name##_ps
+#define JOIN_HALVES _mm256_setr_m128
+typedef __m128 half_vec;
 typedef __m256 vec;
 #endif
 typedef vec lanes;
@@ -129,4 +135,16 @@ INLINE void vec_transpose(vec v[LANES]) {
         v[i + LANES / 2] = high_halves(v[i], v[i + LANES / 2]);
         v[i] = low;
     }
+}
+
+INLINE half_vec load_half(const real *p, size_t n) {
+    return n == FEW_LANES ? HALF(loadu)(p)
+                          : HALF(maskload)(p, _mm256_castsi256_si128(TO_BITS(first_lanes(n))));
+}
+
+INLINE void vec_load_columns(const real *p, size_t stride, size_t n, vec v[FEW_LANES]) {
+    UNROLL
+    for (int i = 0; i < FEW_LANES; i++, p += stride)
+        v[i] = JOIN_HALVES(load_half(p, n), load_half(p + FEW_LANES * stride, n));
+    transpose_within_halves(v);
 }

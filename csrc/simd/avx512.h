@@ -10,6 +10,9 @@
 #define OP(name) _mm512_##name##_pd
 #define COMPARE _mm512_cmp_pd_mask
 #define SHUFFLE_QUARTERS _mm512_shuffle_f64x2
+#define QUARTER(name) _mm_##name##_pd
+#define SPREAD_QUARTER(how) _mm512_##how##broadcast_f64x2
+typedef __m128d quarter;
 typedef __m512d vec;
 typedef __mmask8 lanes;
 #else
@@ -17,6 +20,9 @@ typedef __mmask8 lanes;
 #define OP(name) _mm512_##name##_ps
 #define COMPARE _mm512_cmp_ps_mask
 #define SHUFFLE_QUARTERS _mm512_shuffle_f32x4
+#define QUARTER(name) _mm_##name##_ps
+#define SPREAD_QUARTER(how) _mm512_##how##broadcast_f32x4
+typedef __m128 quarter;
 typedef __m512 vec;
 typedef __mmask16 lanes;
 #endif
@@ -48,22 +54,6 @@ INLINE vec vec_exponent(vec a) { return OP(getexp)(a); }
 INLINE real vec_total(vec a) { return OP(reduce_add)(a); }
 INLINE real vec_largest(vec a) { return OP(reduce_max)(a); }
 
-/* Finishes a transposition whose 128-bit quarters have each been transposed. */
-INLINE void transpose_quarters(vec v[LANES]) {
-    enum { STEP = LANES / 4 };
-    UNROLL
-    for (int i = 0; i < STEP; i++) {
-        vec even_top = SHUFFLE_QUARTERS(v[i], v[i + STEP], 0x88);
-        vec odd_top = SHUFFLE_QUARTERS(v[i], v[i + STEP], 0xDD);
-        vec even_bottom = SHUFFLE_QUARTERS(v[i + 2 * STEP], v[i + 3 * STEP], 0x88);
-        vec odd_bottom = SHUFFLE_QUARTERS(v[i + 2 * STEP], v[i + 3 * STEP], 0xDD);
-        v[i] = SHUFFLE_QUARTERS(even_top, even_bottom, 0x88);
-        v[i + STEP] = SHUFFLE_QUARTERS(odd_top, odd_bottom, 0x88);
-        v[i + 2 * STEP] = SHUFFLE_QUARTERS(even_top, even_bottom, 0xDD);
-        v[i + 3 * STEP] = SHUFFLE_QUARTERS(odd_top, odd_bottom, 0xDD);
-    }
-}
-
 INLINE vec add_neighbours(vec a, vec b) { return vec_add(OP(unpacklo)(a, b), OP(unpackhi)(a, b)); }
 
 /* Each quarter of the result is the sum of one vector's four. */
@@ -83,14 +73,10 @@ INLINE vec vec_totals(const vec v[LANES]) {
                         add_neighbours(v[4], v[5]), add_neighbours(v[6], v[7]));
 }
 
-INLINE void vec_transpose(vec v[LANES]) {
-    UNROLL
-    for (int i = 0; i < LANES; i += 2) {
-        vec low = OP(unpacklo)(v[i], v[i + 1]);
-        v[i + 1] = OP(unpackhi)(v[i], v[i + 1]);
-        v[i] = low;
-    }
-    transpose_quarters(v);
+INLINE void transpose_within_quarters(vec v[2]) {
+    vec low = OP(unpacklo)(v[0], v[1]);
+    v[1] = OP(unpackhi)(v[0], v[1]);
+    v[0] = low;
 }
 
 INLINE vec vec_twice_sqrt(vec a) { return vec_mul(vec_sqrt(a), vec_splat(2)); }
@@ -109,19 +95,21 @@ INLINE vec vec_totals(const vec v[LANES]) {
                         add_within_quarters(v + 8), add_within_quarters(v + 12));
 }
 
-INLINE void vec_transpose(vec v[LANES]) {
-    UNROLL
-    for (int i = 0; i < LANES; i += 4) {
-        vec low_top = OP(unpacklo)(v[i], v[i + 1]), high_top = OP(unpackhi)(v[i], v[i + 1]);
-        vec low_bottom = OP(unpacklo)(v[i + 2], v[i + 3]);
-        vec high_bottom = OP(unpackhi)(v[i + 2], v[i + 3]);
-        v[i] = OP(shuffle)(low_top, low_bottom, 0x44);
-        v[i + 1] = OP(shuffle)(low_top, low_bottom, 0xEE);
-        v[i + 2] = OP(shuffle)(high_top, high_bottom, 0x44);
-        v[i + 3] = OP(shuffle)(high_top, high_bottom, 0xEE);
-    }
-    transpose_quarters(v);
+INLINE void transpose_within_quarters(vec v[4]) {
+    vec low_top = OP(unpacklo)(v[0], v[1]), high_top = OP(unpackhi)(v[0], v[1]);
+    vec low_bottom = OP(unpacklo)(v[2], v[3]), high_bottom = OP(unpackhi)(v[2], v[3]);
+    v[0] = OP(shuffle)(low_top, low_bottom, 0x44);
+    v[1] = OP(shuffle)(low_top, low_bottom, 0xEE);
+    v[2] = OP(shuffle)(high_top, high_bottom, 0x44);
+    v[3] = OP(shuffle)(high_top, high_bottom, 0xEE);
 }
+
+#define LOOKUP_LENGTH 32
+INLINE vec vec_lookup(const real *table, vec a) {
+    return OP(permutex2var)(vec_load(table), _mm512_castps_si512(a), vec_load(table + LANES));
+}
+
+INLINE vec vec_size_up_to(vec a, vec most) { return OP(range)(a, most, 0x0A); }
 
 /* A 14-bit estimate and a step of Newton's method, which leave the divider free for Adam's
  * quotient. The factor of 2 saves that step a multiplication. */
@@ -130,3 +118,31 @@ INLINE vec vec_twice_sqrt(vec a) {
     return vec_mul(root, vec_fnma(root, inverse, vec_splat(3)));
 }
 #endif
+
+INLINE void vec_transpose(vec v[LANES]) {
+    UNROLL
+    for (int i = 0; i < LANES; i += FEW_LANES) transpose_within_quarters(v + i);
+    UNROLL
+    for (int i = 0; i < FEW_LANES; i++) {
+        vec *a = v + i, *b = a + FEW_LANES, *c = b + FEW_LANES, *d = c + FEW_LANES;
+        vec even_top = SHUFFLE_QUARTERS(*a, *b, 0x88), odd_top = SHUFFLE_QUARTERS(*a, *b, 0xDD);
+        vec even_bottom = SHUFFLE_QUARTERS(*c, *d, 0x88);
+        vec odd_bottom = SHUFFLE_QUARTERS(*c, *d, 0xDD);
+        *a = SHUFFLE_QUARTERS(even_top, even_bottom, 0x88);
+        *b = SHUFFLE_QUARTERS(odd_top, odd_bottom, 0x88);
+        *c = SHUFFLE_QUARTERS(even_top, even_bottom, 0xDD);
+        *d = SHUFFLE_QUARTERS(odd_top, odd_bottom, 0xDD);
+    }
+}
+
+INLINE void vec_load_columns(const real *p, size_t stride, size_t n, vec v[FEW_LANES]) {
+    UNROLL
+    for (int i = 0; i < LANES; i++, p += stride) {
+        const quarter part =
+            n == FEW_LANES ? QUARTER(loadu)(p) : QUARTER(maskz_loadu)((__mmask8)first_lanes(n), p);
+        const lanes place = (lanes)(first_lanes(FEW_LANES) << i / FEW_LANES * FEW_LANES);
+        v[i % FEW_LANES] = i < FEW_LANES ? SPREAD_QUARTER()(part)
+                                         : SPREAD_QUARTER(mask_)(v[i % FEW_LANES], place, part);
+    }
+    transpose_within_quarters(v);
+}

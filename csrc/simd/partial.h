@@ -34,3 +34,9 @@ INLINE vec vec_totals(const vec v[LANES]) {
     }
     return across[0];
 }
+
+INLINE void vec_load_columns(const real *p, size_t stride, size_t n, vec v[FEW_LANES]) {
+    UNROLL
+    for (int i = 0; i < LANES; i++, p += stride) v[i] = vec_load_first(p, n);
+    vec_transpose(v);
+}

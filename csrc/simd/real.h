@@ -15,10 +15,16 @@
  *   vec_total, vec_largest         across the lanes, in a fixed order
  *   vec_totals                     the totals of LANES vectors, as one vector; see lane_at_turn
  *   vec_transpose                  of LANES vectors, in place
+ *   vec_load_columns               the first n <= FEW_LANES columns of LANES rows, a vector each
  *   vec_twice_sqrt                 2 sqrt(x), within 2 ulp or the root of the smallest normal
  *
  * and what its registers can hold: TILE_VECTORS, the width of a dense tile, TILE_SUMS, its
  * accumulators, and DOT_ROWS, the rows that meet four others in a tile of dot products.
+ *
+ * One that looks up a table as quickly as it multiplies also defines LOOKUP_LENGTH, and for tanh:
+ *
+ *   vec_lookup(table, a)           the entries that the lowest bits of a's mantissas number
+ *   vec_size_up_to(a, most)        the smaller of |a| and `most`
  *
  * The kernels take LANES to be a power of two up to 16, TILE_VECTORS to be 2 or 4, and DOT_ROWS to
  * be at most 5.
@@ -42,8 +48,17 @@ typedef int32_t real_bits;
 #define BY_TYPE(single, twice) single
 #endif
 
+/* As many as fill 16 bytes, among which shuffles are cheap. */
+#define FEW_LANES (LANES > 1 ? BY_TYPE(4, 2) : 1)
+
 /* At this magnitude the spacing of reals is 1, so the mantissa holds an integer. */
 #define INTEGER_SHIFT ((real)((real_bits)1 << MANTISSA_BITS))
+
+#if defined(__GNUC__)
+#define PREFETCH(address, to_write) __builtin_prefetch(address, to_write, 2 + to_write)
+#else
+#define PREFETCH(address, to_write) (void)(address)
+#endif
 
 /* Tiles are functions of constant sizes, which must inline and unroll to stay in registers. */
 /* APART keeps a long path out of its caller, whose short one then needs few registers. */

@@ -13,7 +13,7 @@ from nnc.engine import Architecture, NotFiniteError
 
 # Widths just past whole vectors, before narrow layers of each height, in one panel and in several.
 SHAPES = [(3, 7, 2), (1, 1), (2, 9, 3, 1), (13, 50, 33, 3), (9, 33, 33, 4), (5, 17, 65, 33, 5)]
-SHAPES += [(40, 100, 7), (150, 3), (300, 25, 4)]
+SHAPES += [(40, 100, 7), (150, 3), (300, 25, 4), (8, 70, 1), (7, 18, 3), (4, 16, 1)]
 
 
 def network(sizes, hidden, output, dtype):
@@ -38,7 +38,7 @@ def test_a_batch_has_the_bits_of_its_rows_alone(target, dtype):
             np.testing.assert_array_equal(found, one["outputs"][0], where)
 
 
-@pytest.mark.parametrize("hidden", ["relu", "tanh", "linear"])
+@pytest.mark.parametrize("hidden", ["relu", "tanh", "sigmoid", "linear"])
 @pytest.mark.parametrize("sizes", [(3, 7, 2), (9, 33, 33, 1), (70, 64, 1), (70, 200, 40)], ids=str)
 @pytest.mark.parametrize("isa", ISAS)
 def test_no_activation_hides_an_infinite_z(isa, sizes, hidden):

@@ -63,3 +63,11 @@ def test_tanh_is_odd_and_ends_at_one(target, dtype):
     above, below = (r["outputs"] for r in run_on(target, [alone("tanh", z), alone("tanh", -z)]))
     np.testing.assert_array_equal(above, -below)
     assert (above[0], above.max(), above[-1]) == (0, 1, 1)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_tanh_keeps_its_bound_between_all_its_steps(target):
+    z = np.linspace(0, 11, 40_001, dtype=np.float32)[1:]
+    exact = np.tanh(z.astype(float))
+    found = run_on(target, [alone("tanh", z)])[0]["outputs"][:, 0]
+    assert np.max(np.abs(found - exact) / np.spacing(np.float32(exact * (1 - 1e-7)))) <= 4
