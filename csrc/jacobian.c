@@ -47,7 +47,7 @@ nnc_matrix nnc_push_seeds(const nnc_sweep *sweep, const nnc_tangents *tangents, 
     for (size_t step = 1; step <= last; step++) {
         const size_t reached = reverse ? last - step : step;
         const nnc_layer *layer = &layout->layers[reverse ? reached : reached - 1];
-        nnc_propagation job = {
+        const nnc_propagation job = {
             .layer = layer,
             .parameters = sweep->pass.parameters,
             .backward = reverse,
@@ -56,10 +56,11 @@ nnc_matrix nnc_push_seeds(const nnc_sweep *sweep, const nnc_tangents *tangents, 
             .few_rows = tangents->seeds <= 2,
             .input = values,
             .output = buffer_for(layout, tangents, reached),
+            .slopes = nnc_slopes_at(&sweep->pass, reached),
             .repeat = seeds.count,
             .sparse = true,
         };
-        if (reached > 0) job.slopes = nnc_deltas(workspace, reached);
+
         nnc_block block = {{0, count}, {0, reverse ? layer->inputs : layer->outputs}};
         layout->kernels->propagate(&job, &block, scratch);
         values = job.output;

@@ -14,6 +14,7 @@ static void rewrite(nnc_script *script, const nnc_team *team, const nnc_batch *b
     const nnc_desk *desk = team->desks;
     script->rows = batch->positions.count;
     script->pass = nnc_sweep_for(&desk->workspace, batch).pass;
+    script->pass.stores_all_slopes = true;
     script->comparison = nnc_comparison_at(desk, batch->objective, batch->examples->classes,
                                            batch->examples->weights.data);
     script->fits = desk->workspace.layout->kernels->write_script(&script->pass, &script->comparison,

@@ -101,8 +101,25 @@ typedef struct {
     const nnc_dropout *dropout;    /* or NULL; needs deltas */
     bool listed;                   /* the input is lists of terms */
     bool few_rows;                 /* see nnc_propagation */
+    bool stores_all_slopes;        /* see nnc_slopes_at */
     bool shared;                   /* other threads read the weights that each one updates */
 } nnc_pass;
+
+/* The derivatives of a layer's activation, or NULL data for ones. If `gated`, the matrix has ReLU's
+ * outputs instead, and the slope is 1 where those are positive. */
+typedef struct {
+    nnc_matrix matrix;
+    bool gated;
+} nnc_slopes;
+
+static inline nnc_slopes nnc_slopes_at(const nnc_pass *pass, size_t depth) {
+    const bool gated = depth > 0 && depth < pass->layer_count &&
+                       pass->layers[depth - 1].activation == NNC_RELU && !pass->dropout &&
+                       !pass->stores_all_slopes;
+    if (gated) return (nnc_slopes){pass->activations[depth], true};
+    return (nnc_slopes){depth > 0 && pass->deltas ? pass->deltas[depth] : (nnc_matrix){NULL, 0},
+                        false};
+}
 
 /* Rows through all the layers of a small network. A softmax may have up to a vector of classes. */
 typedef struct {
@@ -123,7 +140,7 @@ typedef struct {
     bool backward;
     bool few_rows; /* sum in an order that needs no transposition, and so gives other bits */
     nnc_matrix input, output;
-    nnc_matrix slopes; /* may be the output itself; or NULL data, for slopes of 1 */
+    nnc_slopes slopes; /* may be the output itself */
     size_t repeat;     /* how many consecutive rows share a row of slopes */
     bool sparse;       /* the input may hold many zeros */
 } nnc_propagation;

@@ -22,13 +22,14 @@ static bool forward_layers(const nnc_pass *pass, nnc_range layers, nnc_range row
                            const nnc_range *units, const nnc_scratch *scratch) {
     for (size_t l = layers.first; l < end_of(layers); l++) {
         const nnc_layer *layer = &pass->layers[l];
+        const nnc_slopes slopes = nnc_slopes_at(pass, l + 1);
         const forward_job job = {
             .layer = layer,
             .parameters = pass->parameters,
             .activation = activation_in(pass, l),
             .input = values_at(pass, l),
             .output = pass->activations[l + 1],
-            .slopes = pass->deltas ? pass->deltas[l + 1].data : NULL,
+            .slopes = slopes.gated ? NULL : slopes.matrix.data,
             .dropout = l + 1 < pass->layer_count ? pass->dropout : NULL,
             .depth = l + 1,
             .sparse = may_be_sparse(pass, l),
@@ -50,7 +51,7 @@ static void backward_layers(const nnc_pass *pass, nnc_range layers, nnc_range ro
             .few_rows = pass->few_rows,
             .input = pass->deltas[l + 1],
             .output = pass->deltas[l],
-            .slopes = {l ? pass->deltas[l].data : NULL, pass->deltas[l].stride},
+            .slopes = nnc_slopes_at(pass, l),
             .repeat = 1,
             .sparse = may_be_sparse(pass, l + 1),
         };

@@ -101,9 +101,8 @@ INLINE bool forward_lone_output(const forward_job *job, nnc_range rows,
 INLINE product forward_product(const forward_job *job, outlet *floored) {
     product p = through_layer(job->layer, job->parameters, false, job->input);
     p.finish = finish_forward, p.job = job, p.sparse = job->sparse;
-    if (!is_a_floor(job->activation) || job->dropout) return p;
+    if (!is_a_floor(job->activation) || job->slopes) return p;
     *floored = (outlet){.values = job->output.data,
-                        .slopes = job->slopes,
                         .stride = job->output.stride,
                         .panel_stride = PANEL,
                         .biases = (const real *)job->parameters + job->layer->biases,
@@ -137,12 +136,13 @@ static bool finish_propagation(const void *context, const strip *done) {
         const real *sums = at(all_sums, row - rows.first, 0);
         real *output = at(job.output, row, columns.first);
         vec end = vec_keep(tail, vec_load(sums + last));
-        if (job.slopes.data) {
+        if (job.slopes.matrix.data) {
             const real *slopes =
-                at(job.slopes, job.repeat > 1 ? row / job.repeat : row, columns.first);
+                at(job.slopes.matrix, job.repeat > 1 ? row / job.repeat : row, columns.first);
             for (size_t j = 0; j < last; j += LANES)
-                vec_store(output + j, vec_mul(vec_load(sums + j), vec_load(slopes + j)));
-            end = vec_mul(end, vec_load(slopes + last));
+                vec_store(output + j,
+                          through_slopes(job.slopes.gated, vec_load(sums + j), slopes + j));
+            end = through_slopes(job.slopes.gated, end, slopes + last);
         } else {
             for (size_t j = 0; j < last; j += LANES) vec_store(output + j, vec_load(sums + j));
         }
@@ -155,11 +155,14 @@ INLINE product propagation_product(const nnc_propagation *job, outlet *times_slo
     product p = through_layer(job->layer, job->parameters, job->backward, job->input);
     p.finish = finish_propagation, p.job = job;
     p.sparse = job->sparse;
-    if (job->slopes.data && (job->repeat > 1 || job->slopes.stride != job->output.stride)) return p;
+    if (job->slopes.matrix.data &&
+        (job->repeat > 1 || job->slopes.matrix.stride != job->output.stride))
+        return p;
     *times_slopes = (outlet){.values = job->output.data,
-                             .slopes = job->slopes.data,
+                             .slopes = job->slopes.matrix.data,
                              .stride = job->output.stride,
-                             .panel_stride = PANEL};
+                             .panel_stride = PANEL,
+                             .gated = job->slopes.gated};
     p.outlet = times_slopes;
     return p;
 }

@@ -19,7 +19,7 @@ INLINE void mark_across(const int terms, const real *restrict a, size_t a_step, 
     }
 }
 
-static void mark_nonzeros(const product *p, nnc_range rows, nnc_range terms, uint64_t *masks) {
+APART void mark_nonzeros(const product *p, nnc_range rows, nnc_range terms, uint64_t *masks) {
     const real *a = p->a + rows.first * p->a_row + terms.first * p->a_step;
     if (p->a_step == 1) {
         for (size_t i = 0; i < rows.count; i++)

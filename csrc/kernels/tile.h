@@ -1,15 +1,17 @@
 /* A tile of a product's sums, in registers: where it starts from, and where it goes. */
 
 /* An end so cheap that a tile makes it on its way out of the registers, in the shadow of the next
- * tile's multiplications. With biases, the sums are held above a floor, and their slopes written;
+ * tile's multiplications. With biases, the sums are held above a floor;
  * without, the sums are multiplied by the slopes. Both matrices start at the product's row 0 and
  * column 0. Only plain sums go into panels. */
 typedef struct {
-    real *values, *slopes; /* `slopes` may be NULL, or `values` itself */
+    real *values;
+    const real *slopes; /* may be NULL, or `values` itself */
     size_t stride, panel_stride;
     const real *biases;
     real least;         /* 0 for ReLU, and minus infinity for no activation */
     bool biases_by_row; /* and not by column */
+    bool gated;         /* see nnc_slopes */
 } outlet;
 
 INLINE bool is_a_floor(nnc_activation activation) {
@@ -60,7 +62,6 @@ INLINE void store_tile(const int rows, const int vectors, const vec *sum, real *
 
 INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outlet *out,
                         size_t place, const bool by_row, const real *biases) {
-    real *slopes = out->slopes;
     const size_t stride = out->stride;
     real *values = out->values + place;
     const vec least = vec_splat(out->least);
@@ -77,12 +78,22 @@ INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outle
         }
         record = vec_add(record, seen);
     }
-    if (by_row || !slopes) return record;
-    UNROLL
-    for (int i = 0; i < rows * vectors; i++)
-        sum[i] = vec_keep(vec_less(least, sum[i]), vec_splat(1));
-    store_tile(rows, vectors, sum, slopes + place, stride, PANEL);
     return record;
+}
+
+INLINE vec through_slopes(bool gated, vec sum, const real *slopes) {
+    const vec slope = vec_load(slopes);
+    return gated ? vec_keep(vec_less(vec_splat(0), slope), sum) : vec_mul(sum, slope);
+}
+
+INLINE void slope_tile(const int rows, const int vectors, const bool gated, vec *sum,
+                       const real *slopes, size_t stride) {
+    UNROLL
+    for (int i = 0; i < rows; i++, slopes += stride) {
+        UNROLL
+        for (int j = 0; j < vectors; j++)
+            sum[i * vectors + j] = through_slopes(gated, sum[i * vectors + j], slopes + j * LANES);
+    }
 }
 
 /* Returns the record of what it saw. The operands' padding is zero, and so then is the tile's. */
@@ -100,15 +111,10 @@ INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands 
         return rectify_tile(rows, vectors, sum, out, place, true, out->biases + o->row + row);
     if (out->biases)
         return rectify_tile(rows, vectors, sum, out, place, false, out->biases + o->column);
-    if (out->slopes) {
-        const real *slopes = out->slopes + place;
-        UNROLL
-        for (int i = 0; i < rows; i++, slopes += stride) {
-            UNROLL
-            for (int j = 0; j < vectors; j++)
-                sum[i * vectors + j] = vec_mul(sum[i * vectors + j], vec_load(slopes + j * LANES));
-        }
-    }
+    if (out->gated)
+        slope_tile(rows, vectors, true, sum, out->slopes + place, stride);
+    else if (out->slopes)
+        slope_tile(rows, vectors, false, sum, out->slopes + place, stride);
     store_tile(rows, vectors, sum, out->values + place, stride, out->panel_stride);
     return vec_splat(0);
 }

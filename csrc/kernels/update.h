@@ -5,6 +5,20 @@ INLINE vec constant(const nnc_update *u, nnc_constant name) {
     return vec_splat(u->constants.BY_TYPE(f32, f64)[name]);
 }
 
+/* 2 sqrt(square) + epsilon. It is NaN for an infinite square, which would otherwise leave its
+ * weight finite, and frozen. */
+INLINE vec adam_divisor(vec square, vec epsilon) {
+#if defined(ESTIMATES_ROOTS)
+    /* A step of Newton's method comes within 2 ulp, and leaves the divider free for the quotient.
+     * The factor of 2 saves it a multiplication. */
+    const vec inverse = vec_inverse_root(vec_max(square, vec_splat(SMALLEST_NORMAL)));
+    const vec root = vec_mul(square, inverse);
+    return vec_fma(root, vec_fnma(root, inverse, vec_splat(3)), epsilon);
+#else
+    return vec_fma(vec_sqrt(square), vec_splat(2), vec_add(epsilon, vec_sub(square, square)));
+#endif
+}
+
 /* Without `decays`, the scale is folded into the other constants. */
 INLINE bool update_as(const nnc_action action, const bool decays, const nnc_update *u,
                       nnc_matrix sums, nnc_piece piece) {
@@ -28,7 +42,7 @@ INLINE bool update_as(const nnc_action action, const bool decays, const nnc_upda
                           action == NNC_STORE ? sum : vec_add(vec_load(to + place), sum));
                 continue;
             }
-            vec weight = vec_load(from + place), root = vec_splat(0), direction;
+            vec weight = vec_load(from + place), direction;
             if (decays)
                 direction = vec_fma(sum, scale, vec_mul(weight, l2));
             else
@@ -43,16 +57,14 @@ INLINE bool update_as(const nnc_action action, const bool decays, const nnc_upda
                 vec square = vec_fma(part, part, vec_mul(vec_load(second + place), beta2));
                 vec_store(first + place, mean);
                 vec_store(second + place, square);
-                root = vec_twice_sqrt(square);
-                direction = vec_div(mean, vec_add(root, epsilon));
+                direction = vec_div(mean, adam_divisor(square, epsilon));
             }
             if (action != NNC_REPORT)
                 weight = vec_fnma(direction, rate, decays ? vec_mul(weight, kept) : weight);
             else
                 weight = direction;
             vec_store(to + place, weight);
-            /* An infinite second moment would leave its weight finite, and frozen. */
-            record = witness(record, action == NNC_ADAPT ? vec_add(weight, root) : weight);
+            record = vec_add(record, vec_sub(weight, weight)); /* the FMA units are the busier */
         }
     }
     return saw_only_finite(record);

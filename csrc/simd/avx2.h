@@ -52,7 +52,6 @@ INLINE vec vec_abs(vec a) { return OP(andnot)(vec_splat(-0.0f), a); }
 INLINE vec vec_fma(vec a, vec b, vec c) { return OP(fmadd)(a, b, c); }
 INLINE vec vec_fnma(vec a, vec b, vec c) { return OP(fnmadd)(a, b, c); }
 INLINE vec vec_flip_sign(vec a, vec b) { return OP(xor)(a, OP (and)(b, vec_splat(-0.0f))); }
-INLINE vec vec_twice_sqrt(vec a) { return vec_mul(vec_sqrt(a), vec_splat(2)); }
 
 INLINE lanes vec_less(vec a, vec b) { return OP(cmp)(a, b, _CMP_LT_OQ); }
 INLINE vec vec_select(lanes chosen, vec a, vec b) { return OP(blendv)(b, a, chosen); }

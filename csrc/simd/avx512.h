@@ -79,7 +79,6 @@ INLINE void transpose_within_quarters(vec v[2]) {
     v[0] = low;
 }
 
-INLINE vec vec_twice_sqrt(vec a) { return vec_mul(vec_sqrt(a), vec_splat(2)); }
 #else
 INLINE vec vec_shift_to_exponent(vec a) {
     return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a), MANTISSA_BITS));
@@ -111,12 +110,8 @@ INLINE vec vec_lookup(const real *table, vec a) {
 
 INLINE vec vec_size_up_to(vec a, vec most) { return OP(range)(a, most, 0x0A); }
 
-/* A 14-bit estimate and a step of Newton's method, which leave the divider free for Adam's
- * quotient. The factor of 2 saves that step a multiplication. */
-INLINE vec vec_twice_sqrt(vec a) {
-    vec inverse = OP(rsqrt14)(vec_max(a, vec_splat(SMALLEST_NORMAL))), root = vec_mul(a, inverse);
-    return vec_mul(root, vec_fnma(root, inverse, vec_splat(3)));
-}
+#define ESTIMATES_ROOTS
+INLINE vec vec_inverse_root(vec a) { return OP(rsqrt14)(a); }
 #endif
 
 INLINE void vec_transpose(vec v[LANES]) {

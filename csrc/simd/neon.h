@@ -37,7 +37,7 @@ INLINE vec vec_max(vec a, vec b) { return OP(max)(a, b); }
 INLINE vec vec_abs(vec a) { return OP(abs)(a); }
 INLINE vec vec_fma(vec a, vec b, vec c) { return OP(fma)(c, a, b); }
 INLINE vec vec_fnma(vec a, vec b, vec c) { return OP(fms)(c, a, b); }
-INLINE vec vec_twice_sqrt(vec a) { return vec_mul(vec_sqrt(a), vec_splat(2)); }
+
 INLINE vec vec_flip_sign(vec a, vec b) {
     return FROM_BITS(BITS(eorq)(TO_BITS(a), BITS(andq)(TO_BITS(b), TO_BITS(vec_splat(-0.0f)))));
 }

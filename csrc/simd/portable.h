@@ -76,8 +76,6 @@ INLINE vec vec_sqrt(vec a) {
     return a;
 }
 
-INLINE vec vec_twice_sqrt(vec a) { return vec_mul(vec_sqrt(a), vec_splat(2)); }
-
 INLINE unsigned vec_nonzero_bits(vec a) {
     unsigned bits = 0;
     UNROLL

@@ -16,7 +16,6 @@
  *   vec_totals                     the totals of LANES vectors, as one vector; see lane_at_turn
  *   vec_transpose                  of LANES vectors, in place
  *   vec_load_columns               the first n <= FEW_LANES columns of LANES rows, a vector each
- *   vec_twice_sqrt                 2 sqrt(x), within 2 ulp or the root of the smallest normal
  *
  * and what its registers can hold: TILE_VECTORS, the width of a dense tile, TILE_SUMS, its
  * accumulators, and DOT_ROWS, the rows that meet four others in a tile of dot products.
@@ -25,6 +24,8 @@
  *
  *   vec_lookup(table, a)           the entries that the lowest bits of a's mantissas number
  *   vec_size_up_to(a, most)        the smaller of |a| and `most`
+ *
+ * One that defines ESTIMATES_ROOTS has vec_inverse_root, which is 1 / sqrt(x) to 14 bits.
  *
  * The kernels take LANES to be a power of two up to 16, TILE_VECTORS to be 2 or 4, and DOT_ROWS to
  * be at most 5.
