@@ -4,7 +4,7 @@
  * bit, against a panel of B that stays in the L1 cache, with one accumulator for each of its
  * vectors. */
 
-enum { SPARSE_STRIP_ROWS = 4 };
+enum { SPARSE_STRIP_ROWS = 16 }; /* between requests for the memory that will be written */
 
 /* Sets some terms' bits, from `first_bit` on, where the rows of A lie side by side, and are padded.
  * The compiler vectorises this. */
@@ -39,6 +39,11 @@ INLINE bool takes_two_rows(size_t vectors) {
     return 2 * vectors <= (TILE_SUMS > 10 ? TILE_SUMS : 10);
 }
 
+INLINE void ask_for_a_row_of(coming_part *part) {
+    for (size_t j = 0; j < part->columns; j += LINE) PREFETCH(panels_from(part->b, 0, j).data, 0);
+    part->b.data += part->b.stride, part->rows--;
+}
+
 /* Two rows take turns where the registers hold them, so that neither waits for its own sums. */
 INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, size_t row,
                        const uint64_t *masks) {
@@ -50,8 +55,9 @@ INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, siz
     begin_tile(rows * vectors, sum, o, sums);
     uint64_t bits = masks[row], next_bits = rows == 2 ? masks[row + 1] : 0;
     stretches *wanted = o->wanted;
-    if (vectors == SPARSE_VECTORS && (rows == 2) == takes_two_rows(SPARSE_VECTORS) && wanted &&
-        wanted->next < wanted->count) {
+    const bool is_full = vectors == SPARSE_VECTORS && (rows == 2) == takes_two_rows(SPARSE_VECTORS);
+    if (is_full && o->coming && o->coming->rows) ask_for_a_row_of(o->coming);
+    if (is_full && wanted && wanted->next < wanted->count) {
         const uintptr_t start = (uintptr_t)wanted->starts[wanted->next];
         uintptr_t ahead = start + wanted->done;
         for (; bits && (rows == 1 || next_bits); bits &= bits - 1, next_bits &= next_bits - 1) {
@@ -88,6 +94,11 @@ INLINE bool sparse_rows(const int vectors, const operands *given, const uint64_t
     return saw_only_finite(record);
 }
 
+/* Among the other widths, the compiler would leave its loops short of registers. */
+APART bool full_sparse_strip(const operands *o, const uint64_t *masks) {
+    return sparse_rows(SPARSE_VECTORS, o, masks);
+}
+
 static bool sparse_strip(const operands *o, const uint64_t *masks) {
     switch (o->vectors) {
     case 1: return sparse_rows(1, o, masks);
@@ -97,7 +108,7 @@ static bool sparse_strip(const operands *o, const uint64_t *masks) {
     case 5: return sparse_rows(5, o, masks);
     case 6: return sparse_rows(6, o, masks);
     case 7: return sparse_rows(7, o, masks);
-    case 8: return sparse_rows(8, o, masks);
+    case SPARSE_VECTORS: return full_sparse_strip(o, masks);
     case 9: return sparse_rows(9, o, masks);
     case 10: return sparse_rows(10, o, masks);
     default: return sparse_rows(SPARSE_MOST_VECTORS, o, masks);
@@ -119,15 +130,31 @@ static void prepare_part(const product *p, nnc_block block, size_t turn, size_t 
         p->prepare(p->job, (nnc_block){{block.rows.first + first, end - first}, block.columns});
 }
 
+/* The part of B that follows a pass: down the terms and then along the columns, if `is_shallow`,
+ * and else the other way round. */
+INLINE coming_part part_after(const product *p, nnc_range terms, nnc_range columns,
+                              nnc_range all_columns, bool is_shallow) {
+    const bool descends =
+        is_shallow ? end_of(terms) < p->depth : end_of(columns) == end_of(all_columns);
+    const size_t term = descends ? end_of(terms) : is_shallow ? 0 : terms.first;
+    const size_t column = !descends    ? end_of(columns)
+                          : is_shallow ? columns.first
+                                       : all_columns.first;
+    const size_t depth = smaller(p->depth - term, 64),
+                 width = smaller(end_of(all_columns) - column, SPARSE_VECTORS * LANES);
+    if (!depth || !width) return (coming_part){p->b, 0, 0};
+    return p->b_transposed ? (coming_part){panels_from(p->b, column, term), width, depth}
+                           : (coming_part){panels_from(p->b, term, column), depth, width};
+}
+
 /* Adds some terms to one tile's width of sums, and finishes them if those terms are the last. */
 static bool sparse_pass(const product *p, nnc_block block, nnc_range terms, size_t most_terms,
                         const uint64_t *masks, nnc_matrix sums, stretches *wanted,
-                        const nnc_scratch *scratch) {
+                        coming_part *coming, const nnc_scratch *scratch) {
     const size_t rows = block.rows.count,
                  strips = (rows + SPARSE_STRIP_ROWS - 1) / SPARSE_STRIP_ROWS;
     const size_t pass = terms.first / most_terms, passes = (p->depth + most_terms - 1) / most_terms;
-    const bool last = pass + 1 == passes, finishes = last && !p->flipped && !p->outlet,
-               keeps_sums = passes > 1 || p->flipped;
+    const bool last = pass + 1 == passes;
     /* The last few passes share the asking, so that it is neither hurried nor too early. */
     const size_t asking = smaller(passes, 4), silent = passes - asking;
     const bool asks = p->prepare && pass >= silent;
@@ -137,27 +164,28 @@ static bool sparse_pass(const product *p, nnc_block block, nnc_range terms, size
                   .resume = pass > 0,
                   .outlet = last ? p->outlet : NULL,
                   .column = block.columns.first,
-                  .wanted = p->list && passes > 1 && pass + 2 >= passes ? wanted : NULL};
+                  .wanted = p->list && passes > 1 && pass + 2 >= passes ? wanted : NULL,
+                  .coming = coming};
     o.b = part_of_b(p, terms, block.columns, rows >= 16, scratch);
     bool finite = true;
     for (size_t i = 0; i < rows; i += o.rows) {
-        o.rows = finishes || asks ? smaller(rows - i, SPARSE_STRIP_ROWS) : rows;
+        o.rows = asks ? smaller(rows - i, SPARSE_STRIP_ROWS) : rows;
         o.row = block.rows.first + i;
         o.a = p->a + o.row * p->a_row + terms.first * p->a_step;
-        o.sums = keeps_sums ? at(sums, i, 0) : sums_in(scratch);
+        o.sums = at(sums, i, 0);
         if (asks)
             prepare_part(p, block, (pass - silent) * strips + i / SPARSE_STRIP_ROWS,
                          asking * strips);
         finite &= sparse_strip(&o, masks + i);
-        if (finishes)
-            finite &= p->finish(
-                p->job, &(strip){matrix_at(o.sums, sums.stride), {{o.row, o.rows}, block.columns}});
     }
-    return last && p->flipped ? finish_flipped(p, sums, block, scratch) : finite;
+    if (!last || p->outlet) return finite;
+    return p->flipped ? finish_flipped(p, sums, block, scratch)
+                      : p->finish(p->job, &(strip){sums, block});
 }
 
 /* At most CHUNK_ROWS by GROUP_COLUMNS of C. */
-static bool sparse_group(const product *p, nnc_block block, const nnc_scratch *scratch) {
+static bool sparse_group(const product *p, nnc_block block, bool is_distant,
+                         const nnc_scratch *scratch) {
     const size_t vectors = vectors_in(block.columns.count);
     const size_t fitting = scratch->cached_bytes / (next_width(vectors) * sizeof(vec));
     const size_t most_terms = fitting >= 56 ? 64 : fitting >= 40 ? 48 : 32;
@@ -180,8 +208,9 @@ static bool sparse_group(const product *p, nnc_block block, const nnc_scratch *s
                  k += most_terms, word++) {
                 const nnc_range terms = {k, smaller(p->depth - k, most_terms)};
                 if (!j) mark_nonzeros(p, block.rows, terms, masks[word]);
-                finite &=
-                    sparse_pass(p, part, terms, most_terms, masks[word], sums, &wanted, scratch);
+                coming_part coming = part_after(p, terms, part.columns, block.columns, is_shallow);
+                finite &= sparse_pass(p, part, terms, most_terms, masks[word], sums, &wanted,
+                                      is_distant ? &coming : NULL, scratch);
             }
         }
     }
@@ -189,6 +218,8 @@ static bool sparse_group(const product *p, nnc_block block, const nnc_scratch *s
 }
 
 static bool multiply_sparse(const product *p, nnc_block block, const nnc_scratch *scratch) {
+    const bool is_distant =
+        p->depth * block.columns.count * sizeof(real) >= 1 << 20; /* B is not in the L2 cache */
     bool finite = true;
     for (size_t i = block.rows.first; i < end_of(block.rows); i += CHUNK_ROWS) {
         for (size_t j = block.columns.first, count; j < end_of(block.columns); j += count) {
@@ -198,7 +229,7 @@ static bool multiply_sparse(const product *p, nnc_block block, const nnc_scratch
                     : left < 5 * GROUP_COLUMNS / 4 ? 3 * GROUP_COLUMNS / 4
                                                    : GROUP_COLUMNS;
             nnc_block group = {{i, smaller(end_of(block.rows) - i, CHUNK_ROWS)}, {j, count}};
-            finite &= sparse_group(p, group, scratch);
+            finite &= sparse_group(p, group, is_distant, scratch);
         }
     }
     return finite;

@@ -26,6 +26,12 @@ typedef struct {
     size_t count, bytes, next, done;
 } stretches;
 
+/* What is left to ask for of the part of B that comes next, as it is stored. */
+typedef struct {
+    panels b;
+    size_t rows, columns;
+} coming_part;
+
 typedef struct {
     const real *a;
     size_t a_row, a_step;
@@ -39,6 +45,7 @@ typedef struct {
     uintptr_t ahead;
     nnc_wish_list *wishes; /* for dense tiles */
     stretches *wanted;     /* for sparse ones */
+    coming_part *coming;   /* for sparse ones */
 } operands;
 
 INLINE void begin_tile(const int count, vec *sum, const operands *o, const real *sums) {
