@@ -17,9 +17,16 @@ static void rewrite(nnc_script *script, const nnc_team *team, const nnc_batch *b
     script->pass.stores_all_slopes = true;
     script->comparison = nnc_comparison_at(desk, batch->objective, batch->examples->classes,
                                            batch->examples->weights.data);
-    script->fits = desk->workspace.layout->kernels->write_script(&script->pass, &script->comparison,
-                                                                 script->rows, gradient,
-                                                                 &team->crew.first, script->calls);
+    const nnc_examples *e = batch->examples;
+    const bool may_gather = batch->shuffle && e->targets.columns == 1 && !e->weights.data;
+    script->gathering = (nnc_gathering){.inputs = &e->source.rows,
+                                        .targets = &e->targets,
+                                        .to_targets = !may_gather  ? NULL
+                                                      : e->classes ? desk->classes
+                                                                   : desk->targets};
+    script->fits = desk->workspace.layout->kernels->write_script(
+        &script->pass, &script->gathering, &script->comparison, script->rows, gradient,
+        &team->crew.first, script->calls);
 }
 
 bool nnc_play_batch(nnc_script *script, const nnc_team *team, const nnc_batch *batch,
@@ -33,8 +40,12 @@ bool nnc_play_batch(nnc_script *script, const nnc_team *team, const nnc_batch *b
                              &(nnc_update){.action = NNC_STORE, .to = gradient}, loss);
     const nnc_selection selection =
         nnc_select(team->orders, kernels, batch->examples, batch->shuffle, batch->positions);
-    kernels->read_rows(&batch->examples->source.rows, selection, desk->workspace.input);
-    nnc_load_targets(desk, batch->examples, selection, 0);
+    if (script->gathering.is_scripted) {
+        script->gathering.indices = selection.indices;
+    } else {
+        kernels->read_rows(&batch->examples->source.rows, selection, desk->workspace.input);
+        nnc_load_targets(desk, batch->examples, selection, 0);
+    }
     if (!kernels->play(script->calls)) return false;
     *loss += kernels->total(desk->losses, script->rows);
     return isfinite(*loss);

@@ -8,6 +8,7 @@
 typedef struct {
     void *calls; /* NNC_SCRIPT_BYTES */
     nnc_pass pass;
+    nnc_gathering gathering;
     nnc_comparison comparison;
     size_t rows; /* for which it is written */
     bool fits;

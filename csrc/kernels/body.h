@@ -16,11 +16,11 @@
 #include "listed.h"
 #include "pass.h"
 #include "loss.h"
+#include "read.h"
 #include "calls.h"
 #include "script.h"
 #include "across.h"
 #include "shuffle.h"
-#include "read.h"
 #include "stage.h"
 #include "stage_backward.h"
 

@@ -1,5 +1,14 @@
 /* The calls of which a script is made, each with its arguments worked out. */
 
+/* Rows of at most a vector, whose elements lie together, and a target for each. */
+typedef struct {
+    const int64_t *const *indices;
+    const char *inputs, *targets;
+    ptrdiff_t input_stride, target_stride;
+    real *to_inputs, *to_targets;
+    size_t rows, columns;
+} gather_call;
+
 /* A tile of a dense product, one vector wide: to = A B, or to *= A B. */
 typedef struct {
     const real *a, *b;
@@ -45,6 +54,7 @@ typedef bool (*maker)(const call *c);
 struct call {
     maker make; /* NULL after the last */
     union {
+        gather_call gather;
         tile_call tile;
         activation_call activation;
         lone_call lone;
@@ -53,6 +63,22 @@ struct call {
         matrix_call matrix;
     };
 };
+
+INLINE bool make_gather(const bool doubles, const nnc_element target, gather_call g) {
+    const int64_t *indices = *g.indices;
+    for (size_t i = 0; i < g.rows; i++, g.to_inputs += LANES) {
+        const char *row = g.inputs + indices[i] * g.input_stride;
+        g.to_targets[i] = (real)element_at(target, g.targets + indices[i] * g.target_stride);
+        vec_store(g.to_inputs, load_from(doubles, row, 0, g.columns));
+    }
+    return true;
+}
+
+static bool make_gather_f32(const call *c) { return make_gather(false, NNC_F32, c->gather); }
+static bool make_gather_f64(const call *c) { return make_gather(false, NNC_F64, c->gather); }
+static bool make_gather_i64(const call *c) { return make_gather(false, NNC_I64, c->gather); }
+static bool make_gather_f64_f64(const call *c) { return make_gather(true, NNC_F64, c->gather); }
+static bool make_gather_f64_i64(const call *c) { return make_gather(true, NNC_I64, c->gather); }
 
 INLINE bool make_tile(const int rows, const tile_call *t) {
     const outlet out = {

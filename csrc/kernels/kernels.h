@@ -222,6 +222,14 @@ typedef struct {
     size_t centred_count;
 } nnc_scaling;
 
+/* Listed rows, each with one target, that a script may read itself. */
+typedef struct {
+    const nnc_rows *inputs, *targets;
+    const int64_t *indices; /* of the batch that is to be played */
+    void *to_targets;       /* NULL if the rows are not such */
+    bool is_scripted;       /* the kernels' answer; if not, the caller reads them */
+} nnc_gathering;
+
 enum { NNC_SCRIPT_BYTES = 8 << 10 };
 
 typedef struct nnc_kernels {
@@ -264,8 +272,9 @@ typedef struct nnc_kernels {
     /* Lists the calls of all three for some rows, with the comparison between, and with the
      * gradient's sums stored. False if they do not fit. The script points to its arguments. No
      * dropout. */
-    bool (*write_script)(const nnc_pass *pass, const nnc_comparison *comparison, size_t rows,
-                         void *gradient, const nnc_scratch *scratch, void *script);
+    bool (*write_script)(const nnc_pass *pass, nnc_gathering *gathering,
+                         const nnc_comparison *comparison, size_t rows, void *gradient,
+                         const nnc_scratch *scratch, void *script);
     bool (*play)(const void *script);
 
     bool (*update)(const nnc_update *update, const nnc_partials *gradient, const nnc_piece *piece);

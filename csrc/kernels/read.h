@@ -60,17 +60,33 @@ INLINE void read_run_as(const nnc_element element, const char *restrict from, pt
     }
 }
 
-/* Whether elements that lie `stride` bytes apart can be loaded as vectors. */
-INLINE bool is_native(const nnc_rows *source, uintptr_t address, ptrdiff_t stride) {
-    return source->element == BY_TYPE(NNC_F32, NNC_F64) && !source->swapped &&
-           stride == sizeof(real) && address % sizeof(real) == 0;
+/* Whether elements that lie `stride` bytes apart can be loaded as vectors, of reals or of
+ * `doubles`. */
+INLINE bool is_loadable(const bool doubles, const nnc_rows *source, uintptr_t address,
+                        ptrdiff_t stride) {
+    const nnc_element element = doubles ? NNC_F64 : BY_TYPE(NNC_F32, NNC_F64);
+    const size_t size = nnc_element_size(element);
+    return source->element == element && !source->swapped && stride == (ptrdiff_t)size &&
+           address % size == 0;
 }
 
-INLINE void copy_run(const char *from, size_t count, real *to) {
-    const real *values = (const real *)(const void *)from;
+INLINE bool has_loadable_rows(const bool doubles, const nnc_rows *source) {
+    return !source->starts &&
+           is_loadable(doubles, source, (uintptr_t)source->data | (uintptr_t)source->row_stride,
+                       source->column_stride);
+}
+
+INLINE vec load_from(const bool doubles, const void *run, size_t first, size_t count) {
+    return doubles ? vec_load_doubles((const double *)run + first, count)
+                   : vec_load_first((const real *)run + first, count);
+}
+
+INLINE void copy_run(const bool doubles, const char *from, size_t count, real *to) {
     const size_t last = (count - 1) / LANES * LANES;
-    for (size_t j = 0; j < last; j += LANES) vec_store(to + j, vec_load(values + j));
-    vec_store(to + last, vec_load_first(values + last, count - last));
+    for (size_t j = 0; j < last; j += LANES)
+        vec_store(to + j, doubles ? load_from(true, from, j, LANES)
+                                  : vec_load((const real *)(const void *)from + j));
+    vec_store(to + last, load_from(doubles, from, last, count - last));
 }
 
 APART void convert_run(const nnc_rows *source, const char *from, ptrdiff_t stride, size_t count,
@@ -94,8 +110,8 @@ APART void convert_run(const nnc_rows *source, const char *from, ptrdiff_t strid
 /* Reads `count` elements that lie `stride` bytes apart, and pads them. */
 INLINE void read_run(const nnc_rows *source, const char *from, ptrdiff_t stride, size_t count,
                      real *to) {
-    if (is_native(source, (uintptr_t)from, stride))
-        copy_run(from, count, to);
+    if (is_loadable(false, source, (uintptr_t)from, stride))
+        copy_run(false, from, count, to);
     else
         convert_run(source, from, stride, count, to);
 }
@@ -181,24 +197,30 @@ APART void read_any_rows(const nnc_rows *source, nnc_selection selection, nnc_ma
     }
 }
 
-/* Short rows need no asking: the processor has dozens of their loads under way at once. */
-static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
+INLINE void read_short_rows(const bool doubles, const nnc_rows *source, nnc_selection selection,
+                            nnc_matrix to) {
     const char *data = source->data;
     const ptrdiff_t stride = source->row_stride;
     const size_t columns = source->columns;
-    if (columns > 2 * LINE || source->starts ||
-        !is_native(source, (uintptr_t)data | (uintptr_t)stride, source->column_stride)) {
-        read_any_rows(source, selection, to);
-        return;
-    }
     real *row = to.data;
     for (size_t i = 0; i < selection.count; i++, row += to.stride) {
         const char *from = data + nnc_selected(selection, i) * stride;
         if (columns <= LANES)
-            vec_store(row, vec_load_first((const real *)(const void *)from, columns));
+            vec_store(row, load_from(doubles, from, 0, columns));
         else
-            copy_run(from, columns, row);
+            copy_run(doubles, from, columns, row);
     }
+}
+
+/* Short rows need no asking: the processor has dozens of their loads under way at once. */
+static void read_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
+    const bool is_short = source->columns <= 2 * LINE;
+    if (is_short && has_loadable_rows(false, source))
+        read_short_rows(false, source, selection, to);
+    else if (!NNC_DOUBLE && is_short && has_loadable_rows(true, source))
+        read_short_rows(true, source, selection, to);
+    else
+        read_any_rows(source, selection, to);
 }
 
 INLINE void read_column_as(const nnc_element element, const nnc_rows *source,

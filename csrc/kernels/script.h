@@ -35,6 +35,32 @@ INLINE void write_usual_way(writer *w, maker make, size_t l) {
     add_call(w, make)->layer = (layer_call){w->pass, {l, 1}, {0, w->rows}, w->scratch};
 }
 
+/* For the usual types, or NULL. */
+INLINE maker gatherer_for(const nnc_rows *inputs, const nnc_rows *targets) {
+    static const maker by_types[2][NNC_U64 + 1] = {
+        {[NNC_F32] = make_gather_f32, [NNC_F64] = make_gather_f64, [NNC_I64] = make_gather_i64},
+        {[NNC_F64] = make_gather_f64_f64, [NNC_I64] = make_gather_f64_i64}};
+    const bool doubles = !has_loadable_rows(false, inputs);
+    if (inputs->columns > LANES || targets->swapped || !has_loadable_rows(doubles, inputs))
+        return NULL;
+    return by_types[doubles][targets->element];
+}
+
+INLINE bool write_gather(writer *w, const nnc_gathering *g) {
+    const maker make = g->to_targets ? gatherer_for(g->inputs, g->targets) : NULL;
+    if (!make) return false;
+    add_call(w, make)->gather = (gather_call){&g->indices,
+                                              g->inputs->data,
+                                              g->targets->data,
+                                              g->inputs->row_stride,
+                                              g->targets->row_stride,
+                                              w->pass->input.data,
+                                              g->to_targets,
+                                              w->rows,
+                                              g->inputs->columns};
+    return true;
+}
+
 INLINE void write_forward(writer *w, size_t l) {
     const nnc_pass *pass = w->pass;
     const nnc_layer *layer = &pass->layers[l];
@@ -108,9 +134,11 @@ INLINE void write_gradient(writer *w, size_t l, real *gradient) {
                       layer->outputs);
 }
 
-static bool write_script(const nnc_pass *pass, const nnc_comparison *comparison, size_t rows,
-                         void *gradient, const nnc_scratch *scratch, void *script) {
+static bool write_script(const nnc_pass *pass, nnc_gathering *gathering,
+                         const nnc_comparison *comparison, size_t rows, void *gradient,
+                         const nnc_scratch *scratch, void *script) {
     writer w = {script, (call *)script + NNC_SCRIPT_BYTES / sizeof(call) - 1, pass, rows, scratch};
+    gathering->is_scripted = write_gather(&w, gathering);
     for (size_t l = 0; l < pass->layer_count; l++) write_forward(&w, l);
     add_call(&w, make_comparison)->comparison = (comparison_call){comparison, {0, rows}};
     for (size_t l = pass->layer_count; l-- > 0;) {

@@ -41,6 +41,18 @@ INLINE void vec_store_first(real *p, size_t n, vec a) {
     OP(maskstore)(p, TO_BITS(first_lanes(n)), a);
 }
 
+INLINE vec vec_load_doubles(const double *p, size_t n) {
+#if NNC_DOUBLE
+    return vec_load_first(p, n);
+#else
+    const __m128 low =
+        _mm256_cvtpd_ps(_mm256_maskload_pd(p, TO_BITS(first_lanes(n < 4 ? 2 * n : 8))));
+    if (n <= 4) return JOIN_HALVES(low, _mm_setzero_ps());
+    return JOIN_HALVES(low,
+                       _mm256_cvtpd_ps(_mm256_maskload_pd(p + 4, TO_BITS(first_lanes(2 * n - 8)))));
+#endif
+}
+
 INLINE vec vec_add(vec a, vec b) { return OP(add)(a, b); }
 INLINE vec vec_sub(vec a, vec b) { return OP(sub)(a, b); }
 INLINE vec vec_mul(vec a, vec b) { return OP(mul)(a, b); }

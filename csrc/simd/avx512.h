@@ -34,6 +34,17 @@ INLINE void vec_store(real *p, vec a) { OP(storeu)(p, a); }
 INLINE vec vec_load_first(const real *p, size_t n) { return OP(maskz_loadu)(first_lanes(n), p); }
 INLINE void vec_store_first(real *p, size_t n, vec a) { OP(mask_storeu)(p, first_lanes(n), a); }
 
+INLINE vec vec_load_doubles(const double *p, size_t n) {
+#if NNC_DOUBLE
+    return vec_load_first(p, n);
+#else
+    const __m256 low = _mm512_cvtpd_ps(_mm512_maskz_loadu_pd((__mmask8)first_lanes(n), p));
+    if (n <= 8) return _mm512_insertf32x8(vec_splat(0), low, 0);
+    const __m256 high = _mm512_cvtpd_ps(_mm512_maskz_loadu_pd((__mmask8)first_lanes(n - 8), p + 8));
+    return _mm512_insertf32x8(_mm512_castps256_ps512(low), high, 1);
+#endif
+}
+
 INLINE vec vec_add(vec a, vec b) { return OP(add)(a, b); }
 INLINE vec vec_sub(vec a, vec b) { return OP(sub)(a, b); }
 INLINE vec vec_mul(vec a, vec b) { return OP(mul)(a, b); }

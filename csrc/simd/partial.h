@@ -8,6 +8,13 @@ INLINE vec vec_load_first(const real *p, size_t n) {
     return vec_load(padded);
 }
 
+INLINE vec vec_load_doubles(const double *p, size_t n) {
+    real padded[LANES];
+    UNROLL
+    for (size_t i = 0; i < LANES; i++) padded[i] = i < n ? (real)p[i] : 0;
+    return vec_load(padded);
+}
+
 INLINE void vec_store_first(real *p, size_t n, vec a) {
     real all[LANES];
     vec_store(all, a);

@@ -5,6 +5,7 @@
  *   vec, LANES, lanes              a vector of reals, its length, and a choice of its lanes
  *   vec_splat, vec_load, vec_store no alignment is needed
  *   vec_load_first, vec_store_first   touch only the first n <= LANES elements; the rest load as 0
+ *   vec_load_doubles               as vec_load_first, from float64
  *   vec_add, vec_sub, vec_mul, vec_div, vec_sqrt, vec_min, vec_max, vec_abs
  *   vec_fma, vec_fnma              c + a*b and c - a*b, fused where the hardware can
  *   vec_flip_sign(a, b)            a, negated where b is negative

@@ -58,3 +58,21 @@ def test_a_script_notices_a_value_that_is_not_finite(sizes, value):
         X[row, 1] = value
         with pytest.raises(NotFiniteError):
             train(start, Examples(X, y), Objective("absolute"), RULES[0], 4, [3])
+
+
+@pytest.mark.parametrize("columns", [1, 3, 4, 5, 8, 9, 16, 17])
+def test_a_script_reads_each_type_as_a_step_does(columns, dtype):
+    random = np.random.default_rng(0)
+    wide, labels = random.normal(size=(20, 2 * columns)), random.integers(3, size=(20, 2))
+    inputs = [wide.astype(kind)[::-1, :columns] for kind in ("f4", "f8", ">f8", "i8")]
+    inputs += [wide[:, ::2], np.asfortranarray(wide[:, :columns])]
+    for X, kind, outputs in itertools.product(inputs, ("f4", "f8", ">f4", "i8", "u1"), (1, 3)):
+        y = labels.astype(kind)[:, :1] if outputs == 1 else labels.astype(kind)[:, 0]
+        architecture = Architecture((columns, 5, outputs), ("relu", "linear"), np.dtype(dtype))
+        values = random.normal(0, 0.3, architecture.parameter_count).astype(dtype)
+        start = _native.Parameters(architecture, values)
+        settings = Objective("squared"), RULES[0], 8
+        played = train(start, Examples(X, y), *settings, [STEPS])
+        plain = Examples(np.ascontiguousarray(X, dtype), y.astype(dtype))
+        for found, alone in zip(played, train(start, plain, *settings, [1] * STEPS), strict=True):
+            np.testing.assert_array_equal(found, alone, f"{X.dtype} {X.strides}, {kind}, {outputs}")
