@@ -1,7 +1,7 @@
 #include "examples.h"
 
 /* A tiny batch's positions are worked out with those of the next few. */
-enum { LEAST_POSITIONS = 64, MOST_WISHES = 8192 };
+enum { LEAST_POSITIONS = 128, MOST_WISHES = 8192 };
 
 nnc_order nnc_carve_order(nnc_arena *arena, size_t rows) {
     nnc_order order = {.rows =

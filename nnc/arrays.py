@@ -22,8 +22,8 @@ FEW_VALUES = 48
 
 # Codes, not dtypes: on Windows and Apple's Arm, longdouble equals float64 and is still not it.
 READABLE_CODES = frozenset("?bBhHiIlLqQefd")
-# By item size, the least magnitude that rounds to infinity.
-_OVERFLOWS_AT = {4: 2.0**128 - 2.0**103, 8: math.inf}
+# By item size, the greatest magnitude that does not round to infinity.
+_LARGEST = {4: math.nextafter(2.0**128 - 2.0**103, 0), 8: sys.float_info.max}
 
 
 def place(name: str, index: tuple[int, ...]) -> str:
@@ -203,16 +203,16 @@ def find_outside(array: Array, least: float, most: float) -> Any:
 def require_finite(name: str, array: Rows, dtype: np.dtype[Any]) -> None:
     """Raise `InputError` at the first value that is not finite once it has the network's type."""
     values = array.data if isinstance(array, SparseRows) else array
-    limit = _OVERFLOWS_AT[dtype.itemsize]
-    if values.size <= FEW_VALUES and math.hypot(*values.ravel().tolist()) < limit:
+    largest = _LARGEST[dtype.itemsize]
+    if values.size <= FEW_VALUES and math.hypot(*values.ravel().tolist()) <= largest:
         return
     if values.dtype.kind != "f":
         return
-    limit = min(limit, _OVERFLOWS_AT.get(values.itemsize, limit))
-    largest = math.nextafter(limit, 0)
+    if values.size <= BLOCK_VALUES and _lies_within(values, -largest, largest):
+        return
     index = find(
         values,
-        lambda block: ~(np.abs(block, dtype=np.float64) < limit),
+        lambda block: ~(np.abs(block, dtype=np.float64) <= largest),
         lambda block: not _lies_within(block, -largest, largest),
     )
     if index is None:

@@ -1,7 +1,7 @@
 /* The rows at some positions of a shuffled epoch. nnc/random.py explains the permutation. */
 
 /* One vector's rounds are a long chain of multiplications, so several go through them in step. */
-enum { FEW_SHUFFLED = 16, MANY_SHUFFLED = 64 };
+enum { FEW_SHUFFLED = 16, MANY_SHUFFLED = 128 };
 
 /* Fixed loops over 32-bit digits, which the compiler vectorises. */
 INLINE void permute(const int count, const nnc_shuffle *shuffle, uint64_t *values) {
@@ -43,10 +43,11 @@ INLINE void shuffle_some(const int count, const nnc_shuffle *shuffle, nnc_range 
 }
 
 static void shuffled(const nnc_shuffle *shuffle, nnc_range positions, int64_t *rows) {
-    for (size_t done = 0; done < positions.count; done += MANY_SHUFFLED) {
-        const nnc_range some = {positions.first + done,
-                                smaller(positions.count - done, MANY_SHUFFLED)};
-        if (some.count > FEW_SHUFFLED)
+    for (size_t done = 0, count; done < positions.count; done += count) {
+        const size_t left = positions.count - done;
+        count = smaller(left, left > 2 * FEW_SHUFFLED ? MANY_SHUFFLED : FEW_SHUFFLED);
+        const nnc_range some = {positions.first + done, count};
+        if (count > FEW_SHUFFLED)
             shuffle_some(MANY_SHUFFLED, shuffle, some, rows + done);
         else
             shuffle_some(FEW_SHUFFLED, shuffle, some, rows + done);
