@@ -1,11 +1,11 @@
 #include "examples.h"
 
 /* A tiny batch's positions are worked out with those of the next few. */
-enum { LEAST_POSITIONS = 128, MOST_WISHES = 8192 };
+enum { LEAST_POSITIONS = 256, MOST_WISHES = 8192 };
 
 nnc_order nnc_carve_order(nnc_arena *arena, size_t rows) {
-    nnc_order order = {.rows =
-                           nnc_carve(arena, nnc_max(rows, LEAST_POSITIONS) * sizeof *order.rows)};
+    const size_t room = nnc_round_up(nnc_max(rows, LEAST_POSITIONS), NNC_SHUFFLED_GROUP);
+    nnc_order order = {.rows = nnc_carve(arena, room * sizeof *order.rows)};
     order.wishes.lines = nnc_carve(arena, MOST_WISHES * sizeof *order.wishes.lines);
     return order;
 }

@@ -230,7 +230,7 @@ typedef struct {
     bool is_scripted;       /* the kernels' answer; if not, the caller reads them */
 } nnc_gathering;
 
-enum { NNC_SCRIPT_BYTES = 8 << 10 };
+enum { NNC_SCRIPT_BYTES = 8 << 10, NNC_SHUFFLED_GROUP = 16 };
 
 typedef struct nnc_kernels {
     const char *isa;
@@ -290,6 +290,7 @@ typedef struct nnc_kernels {
 
     double (*total)(const void *values, size_t count);
 
+    /* Writes the rows in whole groups. */
     void (*shuffled)(const nnc_shuffle *shuffle, nnc_range positions, int64_t *rows);
     void (*read_rows)(const nnc_rows *source, nnc_selection selection, nnc_matrix to);
     /* Lists the cache lines of as many of the rows, each of so many bytes, as there is room for,
