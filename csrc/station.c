@@ -205,7 +205,8 @@ static bool pass_across(const nnc_query *query, const station *s, const nnc_swee
                                           ? nnc_activations(&s->workspace, layout->layer_count)
                                           : nnc_from_row(layout->kernels, outputs, tile.first),
                             .values = s->across,
-                            .widest = layout->across};
+                            .widest = layout->across,
+                            .distant = sweep->pass.distant};
     return may_turn_along(layout) && layout->kernels->is_better_along(&job)
                ? pass_along(query, s, sweep, tile)
                : layout->kernels->forward_across(&job);
@@ -226,11 +227,14 @@ static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
     const nnc_predictor *p = query->predictor;
     const bool across = goes_across(query, s) && tile.count % nnc_panel(p->layout->kernels) == 0;
     nnc_workspace *workspace = &s->workspace;
-    if (!nnc_borrow_rows(workspace, &query->source, tile.first) &&
+    const bool borrowed = nnc_borrow_rows(workspace, &query->source, tile.first);
+    if (!borrowed &&
         !nnc_load_rows(workspace, &query->source, nnc_in_order(tile.first, tile.count), 0))
         return false;
     for (size_t member = 0; member < p->members; member++) {
-        const nnc_sweep sweep = nnc_sweep_of(workspace, p->parameters[member]);
+        nnc_sweep sweep = nnc_sweep_of(workspace, p->parameters[member]);
+        sweep.pass.distant =
+            borrowed && (uint64_t)query->rows * query->source.rows.columns >= 1 << 19;
         nnc_expand(&sweep, (nnc_range){0, tile.count});
         write_layer(workspace, 0, tile, query->inputs);
         if (!(across ? pass_across : pass_along)(query, s, &sweep, tile)) return false;

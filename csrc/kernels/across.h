@@ -143,11 +143,14 @@ APART bool shallow_across(const nnc_layer *layer, const real *parameters, const 
                : shallow_as(NNC_SIGMOID, layer, parameters, input, output);
 }
 
+INLINE bool is_shallow(const nnc_layer *layer) {
+    return !layer->narrow && layer->inputs <= 2 * TILE_VECTORS &&
+           (layer->activation == NNC_TANH || layer->activation == NNC_SIGMOID);
+}
+
 INLINE bool layer_across(const nnc_layer *layer, const real *parameters, const real *input,
                          real *output, uintptr_t ahead) {
-    if (!layer->narrow && layer->inputs <= 2 * TILE_VECTORS &&
-        (layer->activation == NNC_TANH || layer->activation == NNC_SIGMOID))
-        return shallow_across(layer, parameters, input, output);
+    if (is_shallow(layer)) return shallow_across(layer, parameters, input, output);
     const outlet floored = {.values = output,
                             .stride = ACROSS,
                             .panel_stride = PANEL,
@@ -163,13 +166,27 @@ INLINE bool layer_across(const nnc_layer *layer, const real *parameters, const r
 
 /* Dot products take the rows as they lie, and their sums come out across. */
 INLINE bool begin_by_dots(const nnc_layer *layer, const real *parameters, nnc_matrix rows,
-                          real *output) {
+                          bool distant, real *output) {
     const panels weights = weights_of(layer, parameters);
     for (size_t i = 0; i < ACROSS; i += smaller(DOT_STRIP_ROWS, ACROSS))
         dots(matrix_at(weights.data, weights.stride), layer->outputs,
              panels_from(plain(rows), i, 0), smaller(DOT_STRIP_ROWS, ACROSS), layer->inputs,
-             matrix_at(output + i, ACROSS), true);
+             matrix_at(output + i, ACROSS), distant);
     return activate_layer(layer, parameters, output);
+}
+
+/* Asks for those of the next rows that the first layer's tiles have no time for. The processor does
+ * not foresee them, since a transposition reads them out of order. Returns what the tiles are to
+ * ask for. */
+INLINE uintptr_t ask_for_the_rest(const nnc_layer *layer, uintptr_t ahead, size_t stride) {
+    if (stride > layer->inputs + LINE) return ahead;
+    const size_t height = (size_t)tile_height(TILE_VECTORS),
+                 tiled = smaller(layer->outputs, PANEL) / height * height;
+    const size_t asked =
+        is_shallow(layer) || layer->outputs <= 16 ? 0 : tiled * layer->inputs * ASKED_BYTES;
+    for (size_t byte = asked; byte < ACROSS * stride * sizeof(real); byte += 64)
+        PREFETCH((const void *)(ahead + byte), 0);
+    return asked ? ahead : 0;
 }
 
 /* ACROSS rows through all the layers. Returns their outputs, or NULL if a z was not finite. */
@@ -179,10 +196,12 @@ INLINE real *layers_across(const nnc_across *job, size_t first) {
     real *input = job->values, *output = input + job->widest * ACROSS;
     /* A wide first layer fetches the rows that come next. */
     uintptr_t ahead = (uintptr_t)rows.data + ACROSS * rows.stride * sizeof(real);
-    if (!layer->narrow)
+    if (!layer->narrow) {
         transpose(rows, ACROSS, layer->inputs, matrix_at(input, ACROSS), false);
-    else if (!begin_by_dots(layer++, job->parameters, rows, input))
+        if (job->distant) ahead = ask_for_the_rest(layer, ahead, rows.stride);
+    } else if (!begin_by_dots(layer++, job->parameters, rows, job->distant, input)) {
         return NULL;
+    }
     for (; layer < job->layers + job->layer_count; layer++, ahead = 0) {
         if (layer->outputs == 1 && layer + 1 == job->layers + job->layer_count)
             output = at(job->output, first, 0);

@@ -90,7 +90,7 @@ INLINE bool make_tile(const int rows, const tile_call *t) {
                         .sums = t->to,
                         .depth = t->depth,
                         .outlet = &out};
-    return dense_tile(rows, 1, false, &o, 0), true;
+    return dense_tile(rows, 1, FOR_NOTHING, &o, 0), true;
 }
 
 static bool make_tile_of_8(const call *c) { return make_tile(8, &c->tile); }

@@ -23,19 +23,23 @@ INLINE size_t grant_wishes(nnc_wish_list *list, size_t terms) {
     return left / terms;
 }
 
-INLINE void add_terms(const int rows, const int vectors, const bool grants, const operands *o,
+/* What a tile asks the memory for, between its terms. */
+typedef enum { FOR_NOTHING, FOR_ROWS, FOR_WISHES } asking;
+
+INLINE void add_terms(const int rows, const int vectors, const asking asks, const operands *o,
                       size_t row, vec *sum) {
+    const bool grants = asks == FOR_WISHES;
     const size_t a_row = o->a_row;
     const real *a = o->a + row * a_row, *b = o->b.data;
     size_t left = o->depth;
     const char **lines = grants ? o->wishes->lines : NULL;
     size_t wish = grants ? o->wishes->next : 0;
     const size_t pace = grants ? grant_wishes(o->wishes, left) : 0;
-    /* The rows of A may be the caller's, in main memory. A large tile has time to ask for the next
-     * one's. */
-    const bool asks = !grants && rows * vectors >= 24;
-    uintptr_t ahead = o->ahead ? o->ahead + row * left * sizeof(real)
-                               : (uintptr_t)a + (size_t)rows * a_row * sizeof(real);
+
+    const size_t each = o->ahead ? ASKED_BYTES : sizeof(real),
+                 tile_bytes = (size_t)rows * a_row * sizeof(real);
+    uintptr_t ahead = o->ahead ? o->ahead + row * left * each
+                               : (uintptr_t)a + (tile_bytes > o->lead ? tile_bytes : o->lead);
     EACH_TERM
     do {
         vec term[TILE_VECTORS];
@@ -52,20 +56,23 @@ INLINE void add_terms(const int rows, const int vectors, const bool grants, cons
                 sum[i * vectors + j] = vec_fma(factor, term[j], sum[i * vectors + j]);
         }
         if (grants) PREFETCH(lines[wish / NNC_WISH_PARTS], 0), wish += pace;
-        if (asks) PREFETCH((const void *)ahead, 0), ahead += (size_t)rows * sizeof(real);
+        if (asks == FOR_ROWS) PREFETCH((const void *)ahead, 0), ahead += (size_t)rows * each;
         a += o->a_step, b += o->b.stride;
     } while (--left);
 }
 
-INLINE vec dense_tile(const int rows, const int vectors, bool grants, const operands *o,
+INLINE vec dense_tile(const int rows, const int vectors, asking asks, const operands *o,
                       size_t row) {
     vec sum[TILE_SUMS];
     real *sums = o->sums + row * (size_t)vectors * LANES;
     begin_tile(rows * vectors, sum, o, sums);
-    if (grants)
-        add_terms(rows, vectors, true, o, row, sum);
+    /* A large tile has time to ask in any case. */
+    if (asks == FOR_WISHES)
+        add_terms(rows, vectors, FOR_WISHES, o, row, sum);
+    else if (asks == FOR_ROWS || rows * vectors >= 24)
+        add_terms(rows, vectors, FOR_ROWS, o, row, sum);
     else
-        add_terms(rows, vectors, false, o, row, sum);
+        add_terms(rows, vectors, FOR_NOTHING, o, row, sum);
     return rows == tile_height(vectors) ? end_tile(rows, vectors, sum, o, row, sums)
                                         : end_rare_tile(rows, vectors, sum, o, row, sums);
 }
@@ -80,21 +87,23 @@ INLINE bool dense_tiles(const int vectors, const operands *o) {
     size_t row = 0;
     vec record = vec_splat(0);
     nnc_wish_list *list = o->wishes;
+    const asking usual = height > 2 && (o->ahead || o->lead) ? FOR_ROWS : FOR_NOTHING;
     if (list) list->terms += whole / tallest * o->depth;
     for (; row < whole; row += tallest)
-        record =
-            vec_add(record, dense_tile(height, vectors, list && list->next < list->end, o, row));
+        record = vec_add(record,
+                         dense_tile(height, vectors,
+                                    list && list->next < list->end ? FOR_WISHES : usual, o, row));
     for (size_t left; (left = o->rows - row) > 0;) {
         if (height > 4 && left >= 4 && left != 5)
-            record = vec_add(record, dense_tile(height > 4 ? 4 : 1, vectors, false, o, row)),
+            record = vec_add(record, dense_tile(height > 4 ? 4 : 1, vectors, FOR_NOTHING, o, row)),
             row += 4;
         else if (height > 3 && left >= 3)
-            record = vec_add(record, dense_tile(height > 3 ? 3 : 1, vectors, false, o, row)),
+            record = vec_add(record, dense_tile(height > 3 ? 3 : 1, vectors, FOR_NOTHING, o, row)),
             row += 3;
         else if (height > 2 && left >= 2)
-            record = vec_add(record, dense_tile(2, vectors, false, o, row)), row += 2;
+            record = vec_add(record, dense_tile(2, vectors, FOR_NOTHING, o, row)), row += 2;
         else
-            record = vec_add(record, dense_tile(1, vectors, false, o, row)), row += 1;
+            record = vec_add(record, dense_tile(1, vectors, FOR_NOTHING, o, row)), row += 1;
     }
     return saw_only_finite(record);
 }
@@ -147,6 +156,7 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
                       .resume = k > 0,
                       .outlet = last ? p->outlet : NULL,
                       .column = block.columns.first,
+                      .lead = p->lead,
                       .wishes = scratch->wishes};
         o.b = part_of_b(p, terms, block.columns, rows >= 2 * DENSE_STRIP_ROWS, scratch);
         for (size_t i = 0; i < rows; i += o.rows) {
@@ -202,6 +212,7 @@ INLINE bool multiply_briefly(const product *p, const nnc_block *block, const nnc
                         .outlet = p->outlet,
                         .row = row,
                         .column = column,
+                        .lead = p->lead,
                         .wishes = scratch->wishes};
     const bool finite = dense_strip(&o);
     return p->outlet ? finite

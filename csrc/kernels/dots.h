@@ -5,10 +5,13 @@ INLINE void dots_tiles(const int x_rows, nnc_matrix x, panels y, size_t y_rows, 
     for (size_t j = 0; j < y_rows; j += 4) {
         vec sum[4 * DOT_ROWS];
         real totals[4 * DOT_ROWS + LANES];
-        uintptr_t ahead = 0;
+        const panels four = panels_from(y, j, 0);
         if (x_rows == DOT_ROWS && *unasked)
-            ahead = (uintptr_t)y.data + (2 * y_rows - (*unasked)--) * y.stride * sizeof(real);
-        dots_tile(x_rows, 4, plain(x), panels_from(y, j, 0), y_rows - j, depth, sum, ahead);
+            dots_tile(x_rows, 4, plain(x), four, y_rows - j, depth, sum, true,
+                      settled((const real *)((uintptr_t)y.data + (2 * y_rows - (*unasked)--) *
+                                                                     y.stride * sizeof(real))));
+        else
+            dots_tile(x_rows, 4, plain(x), four, y_rows - j, depth, sum, false, NULL);
         store_totals(4 * x_rows, sum, totals);
         UNROLL
         for (int i = 0; i < x_rows; i++)
@@ -18,8 +21,8 @@ INLINE void dots_tiles(const int x_rows, nnc_matrix x, panels y, size_t y_rows, 
 
 /* sums[i][j] = x[i] . y[j], written in whole fours. If y `streams` in from afar, each large tile
  * asks for one of the rows that follow it. */
-static void dots(nnc_matrix x, size_t x_rows, panels y, size_t y_rows, size_t depth,
-                 nnc_matrix sums, bool streams) {
+APART void dots(nnc_matrix x, size_t x_rows, panels y, size_t y_rows, size_t depth, nnc_matrix sums,
+                bool streams) {
     size_t unasked = streams ? y_rows : 0;
     for (size_t i = 0; i < x_rows; i += DOT_ROWS) {
         nnc_matrix from = matrix_at(at(x, i, 0), x.stride);

@@ -100,9 +100,10 @@ typedef struct {
     size_t activated;              /* layers from this one on, and softmax, are left as z */
     const nnc_dropout *dropout;    /* or NULL; needs deltas */
     bool listed;                   /* the input is lists of terms */
-    bool few_rows;                 /* see nnc_propagation */
-    bool stores_all_slopes;        /* see nnc_slopes_at */
-    bool shared;                   /* other threads read the weights that each one updates */
+    bool distant;           /* it is the caller's rows, which have likely left the L2 cache */
+    bool few_rows;          /* see nnc_propagation */
+    bool stores_all_slopes; /* see nnc_slopes_at */
+    bool shared;            /* other threads read the weights that each one updates */
 } nnc_pass;
 
 /* The derivatives of a layer's activation, or NULL data for ones. If `gated`, the matrix has ReLU's
@@ -130,6 +131,7 @@ typedef struct {
     nnc_matrix input, output; /* neither needs padding; a lone output is packed */
     void *values;             /* room for twice `widest`, times a panel's width */
     size_t widest;            /* of the layers, and of the input unless the first is narrow */
+    bool distant;             /* see nnc_pass */
 } nnc_across;
 
 /* output = (input times the layer's linear map) * slopes, over a block of the output. This carries

@@ -33,6 +33,7 @@ static bool forward_layers(const nnc_pass *pass, nnc_range layers, nnc_range row
             .dropout = l + 1 < pass->layer_count ? pass->dropout : NULL,
             .depth = l + 1,
             .sparse = may_be_sparse(pass, l),
+            .distant = l == 0 && pass->distant,
         };
         const nnc_block block = block_of(rows, layer->outputs, units);
         const bool listed = l == 0 && pass->listed;

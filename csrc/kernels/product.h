@@ -19,6 +19,7 @@ typedef struct {
     size_t depth;
     const real *a; /* A[i][k] is a[i * a_row + k * a_step], where one of the strides is 1 */
     size_t a_row, a_step;
+    size_t lead; /* see operands */
     panels b;
     bool b_transposed; /* B[k][j] is stored at row j and column k */
     bool sparse;       /* A may have many zeros */

@@ -10,6 +10,7 @@ typedef struct {
     const nnc_dropout *dropout; /* or NULL */
     size_t depth;               /* of the layer, which keys its dropout */
     bool sparse;                /* the input may hold many zeros */
+    bool distant;               /* see nnc_pass */
 } forward_job;
 
 /* Scaling the slopes as well carries the mask into the backward pass. */
@@ -101,6 +102,7 @@ INLINE bool forward_lone_output(const forward_job *job, nnc_range rows,
 INLINE product forward_product(const forward_job *job, outlet *floored) {
     product p = through_layer(job->layer, job->parameters, false, job->input);
     p.finish = finish_forward, p.job = job, p.sparse = job->sparse;
+    p.lead = job->distant ? 8192 : 0; /* about what arrives while one request is answered */
     if (!is_a_floor(job->activation) || job->slopes) return p;
     *floored = (outlet){.values = job->output.data,
                         .stride = job->output.stride,

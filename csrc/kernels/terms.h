@@ -90,22 +90,25 @@ INLINE size_t lane_at_turn(size_t turn) {
 enum { MOST_DOTS = 12 };
 
 /* sum[i * width + j] = x[i] * y[j], lane by lane, for `x_rows` rows of x and `width` of y. Rows
- * past `y_rows` repeat the last. Meanwhile asks for a row at `ahead`, unless that is 0. */
+ * past `y_rows` repeat the last. Meanwhile it `asks` for a row at `ahead`. */
 INLINE void dots_tile(const int x_rows, const int width, panels x, panels y, size_t y_rows,
-                      size_t depth, vec *sum, uintptr_t ahead) {
-    const real *y_row[MOST_DOTS];
+                      size_t depth, vec *sum, const bool asks, const real *ahead) {
+    const real *x_row[DOT_ROWS], *y_row[MOST_DOTS];
+    UNROLL
+    for (int i = 0; i < x_rows; i++) x_row[i] = settled(x.data + (size_t)i * x.stride);
     UNROLL
     for (int j = 0; j < width; j++) {
         y_row[j] = y.data + smaller((size_t)j, y_rows - 1) * y.stride;
+        if (x_rows > 1) y_row[j] = settled(y_row[j]);
         UNROLL
         for (int i = 0; i < x_rows; i++) sum[i * width + j] = vec_splat(0);
     }
     size_t k = 0;
     for (; k + LANES <= depth; k += LANES) {
         vec left[DOT_ROWS];
-        if (ahead) PREFETCH((const void *)(ahead + k * sizeof(real)), 0);
+        if (asks) PREFETCH(ahead + k, 0);
         UNROLL
-        for (int i = 0; i < x_rows; i++) left[i] = vec_load(x.data + (size_t)i * x.stride + k);
+        for (int i = 0; i < x_rows; i++) left[i] = vec_load(x_row[i] + k);
         UNROLL
         for (int j = 0; j < width; j++) {
             vec right = vec_load(y_row[j] + column_in(y, k));
@@ -120,7 +123,7 @@ INLINE void dots_tile(const int x_rows, const int width, panels x, panels y, siz
         vec right = vec_load_first(y_row[j] + column_in(y, k), depth - k);
         UNROLL
         for (int i = 0; i < x_rows; i++) {
-            vec left = vec_load_first(x.data + (size_t)i * x.stride + k, depth - k);
+            vec left = vec_load_first(x_row[i] + k, depth - k);
             sum[i * width + j] = vec_fma(left, right, sum[i * width + j]);
         }
     }
@@ -144,10 +147,10 @@ INLINE void some_dots(const int width, const real *x, panels y, size_t y_rows, s
     const panels row = {x, 0, PANEL};
     vec sum[16];
     if (width > MOST_DOTS) {
-        dots_tile(1, 8, row, y, 8, depth, sum, 0);
-        dots_tile(1, 8, row, panels_from(y, 8, 0), y_rows - 8, depth, sum + 8, 0);
+        dots_tile(1, 8, row, y, 8, depth, sum, false, NULL);
+        dots_tile(1, 8, row, panels_from(y, 8, 0), y_rows - 8, depth, sum + 8, false, NULL);
     } else {
-        dots_tile(1, width, row, y, y_rows, depth, sum, 0);
+        dots_tile(1, width, row, y, y_rows, depth, sum, false, NULL);
     }
     store_totals(width, sum, sums);
 }

@@ -32,6 +32,8 @@ typedef struct {
     size_t rows, columns;
 } coming_part;
 
+enum { ASKED_BYTES = 8 };
+
 typedef struct {
     const real *a;
     size_t a_row, a_step;
@@ -41,8 +43,9 @@ typedef struct {
     bool resume;          /* go on from the sums of earlier terms */
     const outlet *outlet; /* takes the place of `sums` for the results; or NULL */
     size_t row, column;   /* of the corner, in the outlet */
-    /* What large tiles ask for, as much as they read of A; or 0 for its next rows. */
+    /* What dense tiles ask for, ASKED_BYTES for each element of A; or 0 for its next rows. */
     uintptr_t ahead;
+    size_t lead;           /* how many bytes on, at least, those next rows are */
     nnc_wish_list *wishes; /* for dense tiles */
     stretches *wanted;     /* for sparse ones */
     coming_part *coming;   /* for sparse ones */
