@@ -15,7 +15,7 @@ from bench.cases import Case, make_problem
 from bench.contenders import nnc as ours
 
 # The places that one value takes in the FMA units, a division counting as two.
-ACTIVATION_PLACES = {"tanh": 10, "sigmoid": 12, "softmax": 10}
+ACTIVATION_PLACES = {"tanh": 8, "sigmoid": 12, "softmax": 10}
 ADAM_PLACES = 12
 
 

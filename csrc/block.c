@@ -222,7 +222,6 @@ bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range posit
     };
     nnc_pass *pass = &k.sweep.pass;
     pass->dropout = dropout.rate > 0 ? &dropout : NULL;
-
     pass->distant = borrowed && nnc_are_distant(batch->examples);
     pass->shared = team->crew.threads > 1 && team->sharing == NNC_BY_ROWS;
     if (!(batch->row_results ? write_row_results(&k) : find_deltas(&k))) return false;

@@ -1,5 +1,6 @@
 /* A thread's floating-point mode. These are inline, since a return just after a change of mode has
- * been seen to cost a quarter of a small network's whole call. */
+ * been seen to cost a quarter of a small network's whole call. On Zen 5 the same cost comes with
+ * about one in thirty placements of the code, so time one row after any change. */
 #ifndef NNC_FLOAT_MODE_H
 #define NNC_FLOAT_MODE_H
 

@@ -60,7 +60,6 @@ nnc_matrix nnc_push_seeds(const nnc_sweep *sweep, const nnc_tangents *tangents, 
             .repeat = seeds.count,
             .sparse = true,
         };
-
         nnc_block block = {{0, count}, {0, reverse ? layer->inputs : layer->outputs}};
         layout->kernels->propagate(&job, &block, scratch);
         values = job.output;

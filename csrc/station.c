@@ -223,6 +223,11 @@ static bool needs_no_tiles(const nnc_query *query, const station *s) {
            nnc_is_plain(p->layout, &query->source);
 }
 
+static bool is_distant(const nnc_query *query) {
+    const size_t size = query->predictor->layout->kernels->element_size;
+    return (uint64_t)query->rows * query->source.rows.columns * size >= 2 << 20;
+}
+
 static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
     const nnc_predictor *p = query->predictor;
     const bool across = goes_across(query, s) && tile.count % nnc_panel(p->layout->kernels) == 0;
@@ -233,8 +238,7 @@ static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
         return false;
     for (size_t member = 0; member < p->members; member++) {
         nnc_sweep sweep = nnc_sweep_of(workspace, p->parameters[member]);
-        sweep.pass.distant =
-            borrowed && (uint64_t)query->rows * query->source.rows.columns >= 1 << 19;
+        sweep.pass.distant = borrowed && is_distant(query);
         nnc_expand(&sweep, (nnc_range){0, tile.count});
         write_layer(workspace, 0, tile, query->inputs);
         if (!(across ? pass_across : pass_along)(query, s, &sweep, tile)) return false;
@@ -250,9 +254,10 @@ bool nnc_answer_rows(const nnc_query *query, size_t tile, size_t threads, nnc_ra
     s.listener = l;
     carve_station(&(nnc_arena){scratch, 0}, query, tile, threads, &s);
     const size_t panel = nnc_panel(query->predictor->layout->kernels);
-    if (needs_no_tiles(query, &s)) tile = rows.count;
+    const bool untiled = needs_no_tiles(query, &s);
     for (size_t done = 0, count; done < rows.count; done += count) {
-        count = nnc_min(rows.count - done, tile);
+        const size_t left = rows.count - done;
+        count = untiled && left >= panel ? left : nnc_min(left, tile);
         if (s.across && count > panel) count -= count % panel;
         if (!answer_tile(query, &s, (nnc_range){rows.first + done, count})) return false;
     }

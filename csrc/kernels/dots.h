@@ -59,7 +59,7 @@ static bool multiply_dots(const product *p, nnc_block block, const nnc_scratch *
             } else if (rows.count >= 8 && columns.count <= 2 * LANES && b.panel_stride == PANEL) {
                 nnc_matrix flipped = matrix_at(panel_in(scratch), DOT_STRIP_ROWS);
                 dots(matrix_at(b.data, b.stride), columns.count, plain(a), rows.count, p->depth,
-                     flipped, false);
+                     flipped, p->lead > 0);
                 transpose(flipped, columns.count, rows.count, sums, true);
             } else {
                 dots(a, rows.count, b, columns.count, p->depth, sums, false);

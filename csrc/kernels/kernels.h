@@ -100,10 +100,10 @@ typedef struct {
     size_t activated;              /* layers from this one on, and softmax, are left as z */
     const nnc_dropout *dropout;    /* or NULL; needs deltas */
     bool listed;                   /* the input is lists of terms */
-    bool distant;           /* it is the caller's rows, which have likely left the L2 cache */
-    bool few_rows;          /* see nnc_propagation */
-    bool stores_all_slopes; /* see nnc_slopes_at */
-    bool shared;            /* other threads read the weights that each one updates */
+    bool distant;                  /* the input is the caller's, and beyond the L2 cache */
+    bool few_rows;                 /* see nnc_propagation */
+    bool stores_all_slopes;        /* see nnc_slopes_at */
+    bool shared;                   /* other threads read the weights that each one updates */
 } nnc_pass;
 
 /* The derivatives of a layer's activation, or NULL data for ones. If `gated`, the matrix has ReLU's

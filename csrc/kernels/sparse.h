@@ -218,8 +218,8 @@ static bool sparse_group(const product *p, nnc_block block, bool is_distant,
 }
 
 static bool multiply_sparse(const product *p, nnc_block block, const nnc_scratch *scratch) {
-    const bool is_distant =
-        p->depth * block.columns.count * sizeof(real) >= 1 << 20; /* B is not in the L2 cache */
+    /* Whether B has likely left the L2 cache. */
+    const bool is_distant = p->depth * block.columns.count * sizeof(real) >= 1 << 20;
     bool finite = true;
     for (size_t i = block.rows.first; i < end_of(block.rows); i += CHUNK_ROWS) {
         for (size_t j = block.columns.first, count; j < end_of(block.columns); j += count) {

@@ -77,10 +77,10 @@ INLINE void add_term(const int vectors, vec *sum, size_t k, const real *a, size_
 /* ---- Term k into lane k % LANES, and the lanes last. No lane is wasted however few the sums. ----
  */
 
-/* The lanes are added in pairs, then pairs of pairs, and so on, in this order: (0 + 2) + (1 + 3)
- * within each 16 bytes, and then the same among those. */
 INLINE size_t crossed(size_t index) { return (index & 1) << 1 | index >> 1; }
 
+/* The lanes are added in pairs, then pairs of pairs, and so on, in this order: (0 + 2) + (1 + 3)
+ * within each 16 bytes, and then the same among those. */
 INLINE size_t lane_at_turn(size_t turn) {
     const size_t within = turn % FEW_LANES, among = turn / FEW_LANES;
     return (LANES == 4 * FEW_LANES ? crossed(among) : among) * FEW_LANES +

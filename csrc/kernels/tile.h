@@ -1,9 +1,9 @@
 /* A tile of a product's sums, in registers: where it starts from, and where it goes. */
 
 /* An end so cheap that a tile makes it on its way out of the registers, in the shadow of the next
- * tile's multiplications. With biases, the sums are held above a floor;
- * without, the sums are multiplied by the slopes. Both matrices start at the product's row 0 and
- * column 0. Only plain sums go into panels. */
+ * tile's multiplications. With biases, the sums are held above a floor; without, they are
+ * multiplied by the slopes. Both matrices start at the product's row 0 and column 0. Only plain
+ * sums go into panels. */
 typedef struct {
     real *values;
     const real *slopes; /* may be NULL, or `values` itself */
@@ -32,7 +32,7 @@ typedef struct {
     size_t rows, columns;
 } coming_part;
 
-enum { ASKED_BYTES = 8 };
+enum { ASKED_BYTES = 8 }; /* so that a tile asks for at most a line with each term */
 
 typedef struct {
     const real *a;

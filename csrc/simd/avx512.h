@@ -11,7 +11,8 @@
 #define COMPARE _mm512_cmp_pd_mask
 #define SHUFFLE_QUARTERS _mm512_shuffle_f64x2
 #define QUARTER(name) _mm_##name##_pd
-#define SPREAD_QUARTER(how) _mm512_##how##broadcast_f64x2
+#define SPREAD_QUARTER _mm512_broadcast_f64x2
+#define INSERT_QUARTER _mm512_mask_broadcast_f64x2
 typedef __m128d quarter;
 typedef __m512d vec;
 typedef __mmask8 lanes;
@@ -21,7 +22,8 @@ typedef __mmask8 lanes;
 #define COMPARE _mm512_cmp_ps_mask
 #define SHUFFLE_QUARTERS _mm512_shuffle_f32x4
 #define QUARTER(name) _mm_##name##_ps
-#define SPREAD_QUARTER(how) _mm512_##how##broadcast_f32x4
+#define SPREAD_QUARTER _mm512_broadcast_f32x4
+#define INSERT_QUARTER _mm512_mask_broadcast_f32x4
 typedef __m128 quarter;
 typedef __m512 vec;
 typedef __mmask16 lanes;
@@ -147,8 +149,8 @@ INLINE void vec_load_columns(const real *p, size_t stride, size_t n, vec v[FEW_L
         const quarter part =
             n == FEW_LANES ? QUARTER(loadu)(p) : QUARTER(maskz_loadu)((__mmask8)first_lanes(n), p);
         const lanes place = (lanes)(first_lanes(FEW_LANES) << i / FEW_LANES * FEW_LANES);
-        v[i % FEW_LANES] = i < FEW_LANES ? SPREAD_QUARTER()(part)
-                                         : SPREAD_QUARTER(mask_)(v[i % FEW_LANES], place, part);
+        v[i % FEW_LANES] =
+            i < FEW_LANES ? SPREAD_QUARTER(part) : INSERT_QUARTER(v[i % FEW_LANES], place, part);
     }
     transpose_within_quarters(v);
 }

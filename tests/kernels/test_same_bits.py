@@ -98,3 +98,25 @@ def test_updates_whose_memory_is_fetched_ahead(rows, rule):
     examples = Examples(case.X[rows], case.y[rows])
     stored = case._replace(rule=rule._replace(clip_norm=1e9))
     np.testing.assert_array_equal(*(trained(each, examples, 150, 3) for each in (case, stored)))
+
+
+@pytest.mark.parametrize(
+    "sizes", [(4, 16, 1), (40, 30, 3), (90, 16, 1), (400, 25, 10), (600, 20), (16_000, 4)], ids=str
+)
+def test_an_input_beyond_the_cache_or_its_pieces(sizes):
+    """From 2 MB on, the rows are fetched ahead."""
+    case, rows = case_for(sizes, 127, np.float32), 2**19 // sizes[0] // 64 * 64 + 127
+    X = np.resize(case.X, (rows, sizes[0]))
+    parameters = _native.Parameters(case.architecture, case.values)
+    pieces = [parameters.predict(X[first : first + 30]) for first in range(0, rows, 30)]
+    np.testing.assert_array_equal(parameters.predict(X), np.concatenate(pieces))
+
+
+def test_float64_rows_of_each_short_length():
+    for columns in range(1, 35):
+        case = case_for((columns, 20), 70, np.float32)
+        X = np.random.default_rng(0).normal(size=(70, columns + 1))
+        X[:, -1] = np.nan  # just past each row
+        parameters = _native.Parameters(case.architecture, case.values)
+        rounded = X[:, :-1].astype(np.float32)
+        np.testing.assert_array_equal(parameters.predict(X[:, :-1]), parameters.predict(rounded))
