@@ -65,7 +65,9 @@ class Monitor:
     ) -> None:
         self.history = History()
         self.best: Parameters | None = None  # what the fit is to end with, if not the last
-        self.needs_each_epoch = not (validation is patience is callback is average is None)
+        self.needs_each_epoch = not (
+            validation is None and patience is None and callback is None and average is None
+        )
         self._average = average
         self._objective, self._validation, self._callback = objective, validation, callback
         self._patience, self._tolerance, self._cancel = patience, tolerance, cancel

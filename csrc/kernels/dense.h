@@ -35,7 +35,6 @@ INLINE void add_terms(const int rows, const int vectors, const asking asks, cons
     const char **lines = grants ? o->wishes->lines : NULL;
     size_t wish = grants ? o->wishes->next : 0;
     const size_t pace = grants ? grant_wishes(o->wishes, left) : 0;
-
     const size_t each = o->ahead ? ASKED_BYTES : sizeof(real),
                  tile_bytes = (size_t)rows * a_row * sizeof(real);
     uintptr_t ahead = o->ahead ? o->ahead + row * left * each
@@ -66,10 +65,9 @@ INLINE vec dense_tile(const int rows, const int vectors, asking asks, const oper
     vec sum[TILE_SUMS];
     real *sums = o->sums + row * (size_t)vectors * LANES;
     begin_tile(rows * vectors, sum, o, sums);
-    /* A large tile has time to ask in any case. */
     if (asks == FOR_WISHES)
         add_terms(rows, vectors, FOR_WISHES, o, row, sum);
-    else if (asks == FOR_ROWS || rows * vectors >= 24)
+    else if (asks == FOR_ROWS || rows * vectors >= 24) /* which has the time in any case */
         add_terms(rows, vectors, FOR_ROWS, o, row, sum);
     else
         add_terms(rows, vectors, FOR_NOTHING, o, row, sum);

@@ -84,7 +84,8 @@ INLINE vec vec_exponent(vec a) {
 
 INLINE vec low_halves(vec a, vec b) { return OP(permute2f128)(a, b, 0x20); }
 INLINE vec high_halves(vec a, vec b) { return OP(permute2f128)(a, b, 0x31); }
-INLINE vec add_neighbours(vec a, vec b) { return vec_add(OP(unpacklo)(a, b), OP(unpackhi)(a, b)); }
+
+#include "x86.h"
 
 #if NNC_DOUBLE
 INLINE real vec_total(vec a) {
@@ -97,13 +98,6 @@ INLINE real vec_largest(vec a) {
     return _mm256_cvtsd_f64(vec_max(a, OP(permute)(a, 1)));
 }
 
-INLINE vec add_within_halves(const vec v[2]) { return add_neighbours(v[0], v[1]); }
-
-INLINE void transpose_within_halves(vec v[2]) {
-    vec low = OP(unpacklo)(v[0], v[1]);
-    v[1] = OP(unpackhi)(v[0], v[1]);
-    v[0] = low;
-}
 #else
 INLINE real vec_total(vec a) {
     a = vec_add(a, high_halves(a, a));
@@ -117,29 +111,16 @@ INLINE real vec_largest(vec a) {
     return _mm256_cvtss_f32(vec_max(a, OP(permute)(a, 0xB1)));
 }
 
-INLINE vec add_within_halves(const vec v[4]) {
-    vec ab = add_neighbours(v[0], v[1]), cd = add_neighbours(v[2], v[3]);
-    return vec_add(OP(shuffle)(ab, cd, 0x44), OP(shuffle)(ab, cd, 0xEE));
-}
-
-INLINE void transpose_within_halves(vec v[4]) {
-    vec low_top = OP(unpacklo)(v[0], v[1]), high_top = OP(unpackhi)(v[0], v[1]);
-    vec low_bottom = OP(unpacklo)(v[2], v[3]), high_bottom = OP(unpackhi)(v[2], v[3]);
-    v[0] = OP(shuffle)(low_top, low_bottom, 0x44);
-    v[1] = OP(shuffle)(low_top, low_bottom, 0xEE);
-    v[2] = OP(shuffle)(high_top, high_bottom, 0x44);
-    v[3] = OP(shuffle)(high_top, high_bottom, 0xEE);
-}
 #endif
 
 INLINE vec vec_totals(const vec v[LANES]) {
-    vec first = add_within_halves(v), second = add_within_halves(v + LANES / 2);
+    vec first = add_within_few(v), second = add_within_few(v + LANES / 2);
     return vec_add(low_halves(first, second), high_halves(first, second));
 }
 
 INLINE void vec_transpose(vec v[LANES]) {
-    transpose_within_halves(v);
-    transpose_within_halves(v + LANES / 2);
+    transpose_within_few(v);
+    transpose_within_few(v + LANES / 2);
     UNROLL
     for (int i = 0; i < LANES / 2; i++) {
         vec low = low_halves(v[i], v[i + LANES / 2]);
@@ -157,5 +138,5 @@ INLINE void vec_load_columns(const real *p, size_t stride, size_t n, vec v[FEW_L
     UNROLL
     for (int i = 0; i < FEW_LANES; i++, p += stride)
         v[i] = JOIN_HALVES(load_half(p, n), load_half(p + FEW_LANES * stride, n));
-    transpose_within_halves(v);
+    transpose_within_few(v);
 }

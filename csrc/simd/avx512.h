@@ -67,7 +67,7 @@ INLINE vec vec_exponent(vec a) { return OP(getexp)(a); }
 INLINE real vec_total(vec a) { return OP(reduce_add)(a); }
 INLINE real vec_largest(vec a) { return OP(reduce_max)(a); }
 
-INLINE vec add_neighbours(vec a, vec b) { return vec_add(OP(unpacklo)(a, b), OP(unpackhi)(a, b)); }
+#include "x86.h"
 
 /* Each quarter of the result is the sum of one vector's four. */
 INLINE vec add_quarters(vec a, vec b, vec c, vec d) {
@@ -81,39 +81,9 @@ INLINE vec vec_shift_to_exponent(vec a) {
     return _mm512_castsi512_pd(_mm512_slli_epi64(_mm512_castpd_si512(a), MANTISSA_BITS));
 }
 
-INLINE vec vec_totals(const vec v[LANES]) {
-    return add_quarters(add_neighbours(v[0], v[1]), add_neighbours(v[2], v[3]),
-                        add_neighbours(v[4], v[5]), add_neighbours(v[6], v[7]));
-}
-
-INLINE void transpose_within_quarters(vec v[2]) {
-    vec low = OP(unpacklo)(v[0], v[1]);
-    v[1] = OP(unpackhi)(v[0], v[1]);
-    v[0] = low;
-}
-
 #else
 INLINE vec vec_shift_to_exponent(vec a) {
     return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(a), MANTISSA_BITS));
-}
-
-INLINE vec add_within_quarters(const vec v[4]) {
-    vec ab = add_neighbours(v[0], v[1]), cd = add_neighbours(v[2], v[3]);
-    return vec_add(OP(shuffle)(ab, cd, 0x44), OP(shuffle)(ab, cd, 0xEE));
-}
-
-INLINE vec vec_totals(const vec v[LANES]) {
-    return add_quarters(add_within_quarters(v), add_within_quarters(v + 4),
-                        add_within_quarters(v + 8), add_within_quarters(v + 12));
-}
-
-INLINE void transpose_within_quarters(vec v[4]) {
-    vec low_top = OP(unpacklo)(v[0], v[1]), high_top = OP(unpackhi)(v[0], v[1]);
-    vec low_bottom = OP(unpacklo)(v[2], v[3]), high_bottom = OP(unpackhi)(v[2], v[3]);
-    v[0] = OP(shuffle)(low_top, low_bottom, 0x44);
-    v[1] = OP(shuffle)(low_top, low_bottom, 0xEE);
-    v[2] = OP(shuffle)(high_top, high_bottom, 0x44);
-    v[3] = OP(shuffle)(high_top, high_bottom, 0xEE);
 }
 
 #define LOOKUP_LENGTH 32
@@ -127,9 +97,14 @@ INLINE vec vec_size_up_to(vec a, vec most) { return OP(range)(a, most, 0x0A); }
 INLINE vec vec_inverse_root(vec a) { return OP(rsqrt14)(a); }
 #endif
 
+INLINE vec vec_totals(const vec v[LANES]) {
+    return add_quarters(add_within_few(v), add_within_few(v + FEW_LANES),
+                        add_within_few(v + 2 * FEW_LANES), add_within_few(v + 3 * FEW_LANES));
+}
+
 INLINE void vec_transpose(vec v[LANES]) {
     UNROLL
-    for (int i = 0; i < LANES; i += FEW_LANES) transpose_within_quarters(v + i);
+    for (int i = 0; i < LANES; i += FEW_LANES) transpose_within_few(v + i);
     UNROLL
     for (int i = 0; i < FEW_LANES; i++) {
         vec *a = v + i, *b = a + FEW_LANES, *c = b + FEW_LANES, *d = c + FEW_LANES;
@@ -152,5 +127,5 @@ INLINE void vec_load_columns(const real *p, size_t stride, size_t n, vec v[FEW_L
         v[i % FEW_LANES] =
             i < FEW_LANES ? SPREAD_QUARTER(part) : INSERT_QUARTER(v[i % FEW_LANES], place, part);
     }
-    transpose_within_quarters(v);
+    transpose_within_few(v);
 }
