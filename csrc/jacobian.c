@@ -37,11 +37,11 @@ nnc_matrix nnc_push_seeds(const nnc_sweep *sweep, const nnc_tangents *tangents, 
     const size_t outputs = nnc_last_layer(layout)->outputs;
     const bool reverse = tangents->reverse,
                softmax = nnc_last_layer(layout)->activation == NNC_SOFTMAX;
-    const nnc_matrix output_slopes = nnc_deltas(workspace, last);
+    const nnc_matrix output_slopes = nnc_slopes_at(&sweep->pass, last).matrix;
     const nnc_matrix probabilities = nnc_activations(workspace, last);
 
     nnc_matrix values = buffer_for(layout, tangents, reverse ? last : 0);
-    plant(layout, values, rows, seeds, reverse ? &output_slopes : NULL);
+    plant(layout, values, rows, seeds, reverse && output_slopes.data ? &output_slopes : NULL);
     if (softmax && reverse)
         layout->kernels->through_softmax(values, count, outputs, probabilities, seeds.count);
     for (size_t step = 1; step <= last; step++) {

@@ -113,13 +113,21 @@ typedef struct {
     bool gated;
 } nnc_slopes;
 
+/* Softmax is left to those who take the outputs. */
+static inline bool nnc_has_slopes(nnc_activation activation) {
+    return activation != NNC_LINEAR && activation != NNC_SOFTMAX;
+}
+
 static inline nnc_slopes nnc_slopes_at(const nnc_pass *pass, size_t depth) {
-    const bool gated = depth > 0 && depth < pass->layer_count &&
-                       pass->layers[depth - 1].activation == NNC_RELU && !pass->dropout &&
-                       !pass->stores_all_slopes;
-    if (gated) return (nnc_slopes){pass->activations[depth], true};
-    return (nnc_slopes){depth > 0 && pass->deltas ? pass->deltas[depth] : (nnc_matrix){NULL, 0},
-                        false};
+    const nnc_slopes ones = {{NULL, 0}, false};
+    if (depth == 0 || !pass->deltas) return ones;
+    const nnc_activation activation = pass->layers[depth - 1].activation;
+    const bool is_hidden = depth < pass->layer_count;
+    const nnc_slopes stored = {pass->deltas[depth], false};
+    if (pass->stores_all_slopes || (is_hidden && pass->dropout)) return stored;
+    if (depth > pass->activated || !nnc_has_slopes(activation)) return ones;
+    return is_hidden && activation == NNC_RELU ? (nnc_slopes){pass->activations[depth], true}
+                                               : stored;
 }
 
 /* Rows through all the layers of a small network. A softmax may have up to a vector of classes. */
@@ -208,7 +216,7 @@ typedef struct {
     nnc_matrix outputs; /* z for softmax and for a loss on scores; else the activations */
     void *targets;
     const void *classes; /* [rows], for which `targets` is only room; or NULL */
-    void *deltas;        /* holds the activation's slopes, where `outputs` are activations */
+    void *deltas;        /* holds the slopes of `outputs`, if they are activations that have any */
     const void *weights; /* [rows], or NULL */
     void *losses;        /* [rows] */
 } nnc_comparison;

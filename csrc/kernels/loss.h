@@ -116,7 +116,8 @@ INLINE vec compare_vector(const nnc_loss loss, const nnc_comparison *job, size_t
     vec slope, value = loss_of(loss, vec_splat((real)job->objective->parameter),
                                vec_load((const real *)job->outputs.data + place),
                                vec_load((const real *)job->targets + place), &slope);
-    if (!nnc_loss_takes_scores(loss)) slope = vec_mul(slope, vec_load(delta));
+    if (!nnc_loss_takes_scores(loss) && nnc_has_slopes(job->activation))
+        slope = vec_mul(slope, vec_load(delta));
     vec_store(delta, vec_keep(within, vec_mul(slope, weight)));
     return vec_keep(within, vec_mul(value, weight));
 }
