@@ -49,7 +49,8 @@ def _load(library: ctypes.CDLL, path: Path) -> ctypes.c_void_p:
 
 
 def _build_loops(folder: Path, flags: str, net: nnc.Network) -> ctypes.CDLL:
-    emlearn = import_module("emlearn")
+    with np.errstate():  # its import makes NumPy raise on underflow, in later suites too
+        emlearn = import_module("emlearn")
     nnc.export_c(net, folder)
     layers = ["relu", "relu", "identity"], [W.T for W in net.weights], net.biases
     # Its default strategy. The other, "inline", fails to generate a float network.
