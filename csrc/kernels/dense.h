@@ -131,7 +131,7 @@ INLINE nnc_wish_list *wish_for_strip(const product *p, nnc_block block, size_t t
     return list;
 }
 
-/* One tile's width of C, for at most CHUNK_ROWS rows. */
+/* One tile's width of C, for a chunk of its rows. */
 static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *scratch) {
     const size_t width = padded(block.columns.count), rows = block.rows.count;
     /* A's columns take a cache line for each term, which the next tiles should still find. */
@@ -177,10 +177,14 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
 
 static bool multiply_dense(const product *p, const nnc_block *block, const nnc_scratch *scratch) {
     bool finite = true;
-    for (size_t i = block->rows.first; i < end_of(block->rows); i += CHUNK_ROWS) {
+    /* Where no sums wait for more terms, a taller chunk fetches and transposes B less often. */
+    const bool is_tall =
+        p->a_step == 1 && p->depth <= DENSE_TERMS && block->columns.count >= 2 * PANEL;
+    const size_t chunk = is_tall ? 2 * CHUNK_ROWS : CHUNK_ROWS;
+    for (size_t i = block->rows.first; i < end_of(block->rows); i += chunk) {
         for (size_t j = block->columns.first; j < end_of(block->columns);
              j += TILE_VECTORS * LANES) {
-            nnc_block panel = {{i, smaller(end_of(block->rows) - i, CHUNK_ROWS)},
+            nnc_block panel = {{i, smaller(end_of(block->rows) - i, chunk)},
                                {j, smaller(end_of(block->columns) - j, TILE_VECTORS * LANES)}};
             finite &= dense_panel(p, panel, scratch);
         }
