@@ -94,6 +94,14 @@ static bool is_quicker_across(const nnc_layout *layout) {
     return across < along;
 }
 
+/* As many rows as the L1 cache holds go through each layer together, to repay the calls. */
+static void plan_across(nnc_layout *layout) {
+    const size_t panel = nnc_panel(layout->kernels);
+    layout->across = width_across(layout);
+    const size_t bytes = 2 * layout->across * panel * layout->kernels->element_size;
+    layout->step_rows = nnc_clamp(layout->cached_bytes / bytes, 1, 256 / panel) * panel;
+}
+
 /* The embeddings follow the layers. */
 static void place_inputs(nnc_layout *layout, const nnc_input *given, nnc_input *inputs) {
     nnc_stage *stage = &layout->stage;
@@ -171,7 +179,7 @@ nnc_status nnc_layout_create(const nnc_architecture *a, nnc_type type, size_t ra
         (nnc_stage){.columns = a->inputs ? a->columns : a->sizes[0], .width = a->sizes[0]};
     layout->plain_numbers = true;
     place_layers(layout, a);
-    layout->across = is_quicker_across(layout) ? width_across(layout) : 0;
+    if (is_quicker_across(layout)) plan_across(layout);
     if (a->inputs)
         place_inputs(layout, a->inputs, (nnc_input *)(layout->slots + a->layer_count + 1));
     *result = layout;

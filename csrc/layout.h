@@ -26,8 +26,9 @@ typedef struct {
     size_t row_width; /* of all the slots together */
     size_t widest;    /* the largest stride among them */
     size_t parameter_bytes;
-    bool gapless;  /* each vector of them holds at least one parameter */
-    size_t across; /* see nnc_across.widest; or 0 unless a batch is predicted sooner that way */
+    bool gapless;     /* each vector of them holds at least one parameter */
+    size_t across;    /* see nnc_across.widest; or 0 unless a batch is predicted sooner that way */
+    size_t step_rows; /* see nnc_across */
     size_t parameter_count; /* the length of the flat vector */
     size_t row_cost;        /* of a forward pass, roughly, in vector operations */
 } nnc_layout;

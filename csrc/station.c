@@ -49,11 +49,6 @@ size_t nnc_tile_rows(const nnc_query *query) {
     return nnc_most_rows(layout, nnc_list_room_for(query), nnc_min(rows, query->rows));
 }
 
-static void *carve_across(nnc_arena *arena, const nnc_layout *layout) {
-    return nnc_carve(arena, 2 * layout->across * nnc_panel(layout->kernels) *
-                                layout->kernels->element_size);
-}
-
 static void carve_station(nnc_arena *arena, const nnc_query *query, size_t tile, size_t threads,
                           station *s) {
     const nnc_layout *layout = query->predictor->layout;
@@ -70,7 +65,9 @@ static void carve_station(nnc_arena *arena, const nnc_query *query, size_t tile,
         s->by_columns =
             (nnc_matrix){nnc_carve(arena, layout->stage.inputs ? bytes : 0), layout->stage.columns};
     }
-    s->across = may_go_across(query) ? carve_across(arena, layout) : NULL;
+    const size_t across_bytes =
+        2 * layout->across * layout->step_rows * layout->kernels->element_size;
+    s->across = may_go_across(query) ? nnc_carve(arena, across_bytes) : NULL;
     s->crew = nnc_carve_crew(arena, layout, threads, tile, layout->widest);
 }
 
@@ -199,6 +196,7 @@ static bool pass_across(const nnc_query *query, const station *s, const nnc_swee
     const nnc_across job = {.layers = layout->layers,
                             .layer_count = layout->layer_count,
                             .rows = tile.count,
+                            .step_rows = layout->step_rows,
                             .parameters = sweep->pass.parameters,
                             .input = s->workspace.input,
                             .output = query->predictor->scale
@@ -254,12 +252,14 @@ bool nnc_answer_rows(const nnc_query *query, size_t tile, size_t threads, nnc_ra
     s.listener = l;
     carve_station(&(nnc_arena){scratch, 0}, query, tile, threads, &s);
     const size_t panel = nnc_panel(query->predictor->layout->kernels);
-    const bool untiled = needs_no_tiles(query, &s);
     for (size_t done = 0, count; done < rows.count; done += count) {
         const size_t left = rows.count - done;
-        count = untiled && left >= panel ? left : nnc_min(left, tile);
+        count = left >= panel && needs_no_tiles(query, &s) ? left : nnc_min(left, tile);
         if (s.across && count > panel) count -= count % panel;
-        if (!answer_tile(query, &s, (nnc_range){rows.first + done, count})) return false;
+        if (answer_tile(query, &s, (nnc_range){rows.first + done, count})) continue;
+        if (!s.across) return false;
+        /* That way gives up on values that are only huge, so the other has the last word. */
+        s.across = NULL, count = 0;
     }
     return true;
 }

@@ -27,7 +27,7 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
                 z[i] = vec_keep(within, vec_add(vec_load(sums + (size_t)i * s.sums.stride), bias));
                 seen = witness(seen, z[i]);
             }
-            record = vec_add(record, seen);
+            record = vec_add(record, count > 1 && s.across ? total_of(count, z) : seen);
             activate_in_step(activation, count, z, a, slope);
             UNROLL
             for (int i = 0; i < count; i++)
@@ -39,7 +39,7 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
                 vec_store(s.slopes + place + (size_t)i * s.stride, slope[i]);
         }
     }
-    return saw_only_finite(record);
+    return saw_only_finite(record_of(record));
 }
 
 enum { ROWS_IN_STEP = TILE_SUMS / 6 }; /* as many as the registers hold */

@@ -19,6 +19,7 @@
 #include "read.h"
 #include "calls.h"
 #include "script.h"
+#include "across_narrow.h"
 #include "across_layer.h"
 #include "across.h"
 #include "shuffle.h"

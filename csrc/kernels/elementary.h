@@ -99,9 +99,9 @@ INLINE vec exp_of_any(vec x, exponential e) {
 }
 
 #if defined(LOOKUP_LENGTH)
-/* Writes each |z| as n / 2 + r. With q = r coth r and t = tanh(n / 2), the formula for the tanh of
- * a sum gives (t q + r) / (t r + q). That is at most 1, since r < q, and q is even, so its series
- * is short. */
+/* Writes each z as n / 2 + r. With q = r coth r and t = tanh(n / 2), the formula for the tanh of a
+ * sum gives (t q + r) / (t r + q). That is within 1, since |r| < q, and q is even, so its series is
+ * short. Past the table t is 1, and r cancels. */
 INLINE void tanh_in_step(const int count, const vec *z, vec *a) {
     static const real at_halves[LOOKUP_LENGTH] = {
         0,           0.46211717f, 0.7615942f,  0.90514827f, 0.9640276f,  0.9866143f, 0.9950548f,
@@ -111,18 +111,18 @@ INLINE void tanh_in_step(const int count, const vec *z, vec *a) {
     const vec rounder = vec_splat(0.75f * INTEGER_SHIFT);
     vec r[MOST_IN_STEP], t[MOST_IN_STEP], q[MOST_IN_STEP];
     UNROLL
-    for (int i = 0; i < count; i++) r[i] = vec_size_up_to(z[i], vec_splat(10));
+    for (int i = 0; i < count; i++) t[i] = vec_size_up_to(z[i], vec_splat(10));
     UNROLL
-    for (int i = 0; i < count; i++) t[i] = vec_add(r[i], rounder);
+    for (int i = 0; i < count; i++) r[i] = vec_past_half(z[i]);
     UNROLL
-    for (int i = 0; i < count; i++) r[i] = vec_sub(r[i], vec_sub(t[i], rounder));
+    for (int i = 0; i < count; i++) t[i] = vec_add(t[i], rounder);
     UNROLL
-    for (int i = 0; i < count; i++) t[i] = vec_lookup(at_halves, t[i]);
+    for (int i = 0; i < count; i++) t[i] = vec_flip_sign(vec_lookup(at_halves, t[i]), z[i]);
     UNROLL
     for (int i = 0; i < count; i++) q[i] = polynomial(vec_mul(r[i], r[i]), fit, COUNT(fit));
     UNROLL
     for (int i = 0; i < count; i++)
-        a[i] = vec_flip_sign(vec_div(vec_fma(t[i], q[i], r[i]), vec_fma(t[i], r[i], q[i])), z[i]);
+        a[i] = vec_div(vec_fma(t[i], q[i], r[i]), vec_fma(t[i], r[i], q[i]));
 }
 #else
 /* Writes each |z| as n ln 2 / 2 + r. With q = r coth r and m = (2^n - 1) / 2, the formula for the

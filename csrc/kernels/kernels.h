@@ -130,14 +130,16 @@ static inline nnc_slopes nnc_slopes_at(const nnc_pass *pass, size_t depth) {
                                                : stored;
 }
 
-/* Rows through all the layers of a small network. A softmax may have up to a vector of classes. */
+/* Rows through all the layers of a small network. A softmax may have up to a vector of classes.
+ * It fails if a z is not finite, and may also if some are huge. */
 typedef struct {
     const nnc_layer *layers;
     size_t layer_count;
-    size_t rows; /* a multiple of a panel's width */
+    size_t rows;      /* a multiple of a panel's width */
+    size_t step_rows; /* likewise: those that go through each layer together */
     const void *parameters;
     nnc_matrix input, output; /* neither needs padding; a lone output is packed */
-    void *values;             /* room for twice `widest`, times a panel's width */
+    void *values;             /* room for twice `widest`, times `step_rows` */
     size_t widest;            /* of the layers, and of the input unless the first is narrow */
     bool distant;             /* see nnc_pass */
 } nnc_across;

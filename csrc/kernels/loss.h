@@ -239,15 +239,11 @@ static void compare(const nnc_comparison *job, nnc_range rows) {
         return;
     }
     if (is_softmax) softmax(outputs, rows.count, job->width);
-    switch (job->objective->loss) {
-    case NNC_CROSS_ENTROPY: compare_as(NNC_CROSS_ENTROPY, job, rows); break;
-    case NNC_ABSOLUTE: compare_as(NNC_ABSOLUTE, job, rows); break;
-    case NNC_HUBER: compare_as(NNC_HUBER, job, rows); break;
-    case NNC_QUANTILE: compare_as(NNC_QUANTILE, job, rows); break;
-    case NNC_POISSON: compare_as(NNC_POISSON, job, rows); break;
-    case NNC_GIVEN: compare_as(NNC_GIVEN, job, rows); break;
-    default: compare_as(NNC_SQUARED, job, rows);
-    }
+    /* The default has a copy to itself, as a tiny network would notice the choosing. */
+    if (job->objective->loss == NNC_SQUARED)
+        compare_as(NNC_SQUARED, job, rows);
+    else
+        compare_as(job->objective->loss, job, rows);
     if (is_softmax)
         through_softmax(matrix_at((real *)job->deltas + rows.first * stride, stride), rows.count,
                         job->width, outputs, 1);

@@ -70,6 +70,15 @@ INLINE void store_tile(const int rows, const int vectors, const vec *sum, real *
     }
 }
 
+/* A total of values is not finite if one of them is not, or if they are huge. Where that doubt
+ * costs only time (see nnc_across), it stands in for witness(), which would take the FMA units. */
+INLINE vec total_of(const int count, const vec *v) {
+    const vec pair = vec_add(v[0], v[1]);
+    return count == 2 ? pair : vec_add(pair, vec_add(v[2], v[3]));
+}
+
+INLINE vec record_of(vec total) { return vec_sub(total, total); }
+
 INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outlet *out,
                         size_t place, const bool by_row, const real *biases) {
     const size_t stride = out->stride;
@@ -83,12 +92,13 @@ INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outle
         for (int j = 0; j < vectors; j++) {
             vec *z = &sum[i * vectors + j];
             *z = vec_add(*z, by_row ? vec_splat(biases[i]) : vec_load(biases + j * LANES));
-            seen = witness(seen, *z);
+            if (!by_row) seen = witness(seen, *z);
             vec_store(values + j * LANES, vec_max(*z, least));
         }
-        record = vec_add(record, seen);
+        if (by_row) seen = total_of(vectors, sum + i * vectors);
+        record = i ? vec_add(record, seen) : seen;
     }
-    return record;
+    return by_row ? record_of(record) : record;
 }
 
 INLINE vec through_slopes(bool gated, vec sum, const real *slopes) {
@@ -107,17 +117,12 @@ INLINE void slope_tile(const int rows, const int vectors, const bool gated, vec 
 }
 
 /* Returns the record of what it saw. The operands' padding is zero, and so then is the tile's. */
-INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands *o, size_t row,
-                    real *sums) {
+INLINE vec let_out(const int rows, const int vectors, vec *sum, const operands *o, size_t row) {
     const outlet *out = o->outlet;
-    if (!out) {
-        store_tile(rows, vectors, sum, sums, (size_t)vectors * LANES, PANEL);
-        return vec_splat(0);
-    }
     const size_t stride = out->stride,
                  place = (o->row + row) * stride +
                          column_in((panels){NULL, stride, out->panel_stride}, o->column);
-    if ((vectors == TILE_VECTORS || rows * vectors == 1) && out->biases_by_row)
+    if (vectors == TILE_VECTORS && out->biases_by_row)
         return rectify_tile(rows, vectors, sum, out, place, true, out->biases + o->row + row);
     if (out->biases)
         return rectify_tile(rows, vectors, sum, out, place, false, out->biases + o->column);
@@ -129,17 +134,30 @@ INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands 
     return vec_splat(0);
 }
 
-APART vec end_stored_tile(size_t rows, size_t vectors, const vec *sum, const operands *o,
-                          size_t row) {
-    operands one = *o;
-    vec record = vec_splat(0);
-    for (size_t j = 0; j < vectors; j++, one.column += LANES) {
+INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands *o, size_t row,
+                    real *sums) {
+    if (o->outlet) return let_out(rows, vectors, sum, o, row);
+    store_tile(rows, vectors, sum, sums, (size_t)vectors * LANES, PANEL);
+    return vec_splat(0);
+}
+
+INLINE vec end_rows(const int step, size_t rows, size_t vectors, const vec *sum, operands one,
+                    size_t row) {
+    vec record = vec_splat(0), values[TILE_VECTORS];
+    for (size_t j = 0; j < vectors; j += (size_t)step, one.column += (size_t)step * LANES) {
         for (size_t i = 0; i < rows; i++) {
-            vec value = sum[i * vectors + j];
-            record = vec_add(record, end_tile(1, 1, &value, &one, row + i, NULL));
+            UNROLL
+            for (int k = 0; k < step; k++) values[k] = sum[i * vectors + j + (size_t)k];
+            record = vec_add(record, let_out(1, step, values, &one, row + i));
         }
     }
     return record;
+}
+
+APART vec end_stored_tile(size_t rows, size_t vectors, const vec *sum, const operands *o,
+                          size_t row) {
+    return vectors == TILE_VECTORS ? end_rows(TILE_VECTORS, rows, TILE_VECTORS, sum, *o, row)
+                                   : end_rows(1, rows, vectors, sum, *o, row);
 }
 
 /* The same in less code, for the shapes that take little of any product's time. */

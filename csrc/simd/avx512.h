@@ -92,6 +92,7 @@ INLINE vec vec_lookup(const real *table, vec a) {
 }
 
 INLINE vec vec_size_up_to(vec a, vec most) { return OP(range)(a, most, 0x0A); }
+INLINE vec vec_past_half(vec a) { return OP(reduce)(a, 0x18); }
 
 #define ESTIMATES_ROOTS
 INLINE vec vec_inverse_root(vec a) { return OP(rsqrt14)(a); }
@@ -128,4 +129,33 @@ INLINE void vec_load_columns(const real *p, size_t stride, size_t n, vec v[FEW_L
             i < FEW_LANES ? SPREAD_QUARTER(part) : INSERT_QUARTER(v[i % FEW_LANES], place, part);
     }
     transpose_within_few(v);
+}
+
+/* Two vectors hold half of the rows, and a permutation picks two of their columns. */
+#define CLOSE_STRIDE 4
+INLINE void vec_load_close_columns(const real *p, size_t stride, size_t n, vec v[CLOSE_STRIDE]) {
+    enum { HALF = LANES / 2 };
+    const vec row = BY_TYPE(_mm512_setr_ps(0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 7),
+                            _mm512_setr_pd(0, 1, 2, 3, 0, 1, 2, 3));
+    /* The lowest bits of their mantissas number the elements. */
+    const vec first =
+        vec_select(first_lanes(HALF), vec_splat(INTEGER_SHIFT), vec_splat(INTEGER_SHIFT + 1));
+    const vec left = vec_fma(row, vec_splat((real)(int)stride), first),
+              places[] = {left, vec_add(left, vec_splat(2))};
+    const uint64_t within = (UINT64_C(1) << ((HALF - 1) * stride + n)) - 1;
+    vec pairs[2][2];
+    UNROLL
+    for (int half = 0; half < 2; half++, p += HALF * stride) {
+        const vec low = OP(maskz_loadu)((lanes)within, p),
+                  high = OP(maskz_loadu)((lanes)(within >> LANES), p + LANES);
+        UNROLL
+        for (int j = 0; j < 2; j++)
+            pairs[j][half] = OP(permutex2var)(
+                low, BY_TYPE(_mm512_castps_si512, _mm512_castpd_si512)(places[j]), high);
+    }
+    UNROLL
+    for (int j = 0; j < 2; j++) {
+        v[2 * j] = SHUFFLE_QUARTERS(pairs[j][0], pairs[j][1], 0x44);
+        v[2 * j + 1] = SHUFFLE_QUARTERS(pairs[j][0], pairs[j][1], 0xEE);
+    }
 }

@@ -25,6 +25,10 @@
  *
  *   vec_lookup(table, a)           the entries that the lowest bits of a's mantissas number
  *   vec_size_up_to(a, most)        the smaller of |a| and `most`
+ *   vec_past_half(a)               a less the nearest multiple of a half, with ties to even
+ *
+ * One that defines CLOSE_STRIDE has vec_load_close_columns, which is a quicker vec_load_columns for
+ * rows that lie at most so far apart.
  *
  * One that defines ESTIMATES_ROOTS has vec_inverse_root, which is 1 / sqrt(x) to 14 bits.
  *

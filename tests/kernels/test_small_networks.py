@@ -53,3 +53,32 @@ def test_no_activation_hides_an_infinite_z(isa, sizes, hidden):
             bad[row, 1] = value
             with pytest.raises(NotFiniteError):
                 parameters.predict(bad)
+
+
+@pytest.mark.parametrize("hidden", ["relu", "tanh", "sigmoid", "gelu"])
+@pytest.mark.parametrize("sizes", [(3, 7, 2), (4, 16, 1), (9, 33, 33, 1), (150, 3, 2)], ids=str)
+@pytest.mark.parametrize("isa", ISAS)
+def test_values_whose_total_overflows_are_still_finite(isa, sizes, hidden):
+    architecture, values = network(sizes, hidden, "linear", np.float32)
+    with using_isa(isa):
+        parameters = _native.Parameters(architecture, np.full_like(values, 0.9 / max(sizes)))
+    X = np.random.default_rng(1).normal(size=(1000, sizes[0])).astype(np.float32)
+    X[300:700] = 3e38
+    alone = [parameters.predict(row) for row in X]
+    np.testing.assert_array_equal(parameters.predict(X), alone)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("isa", ISAS)
+def test_short_rows_at_each_spacing(isa, dtype):
+    for columns, gap in itertools.product(range(1, 6), range(4)):
+        with using_isa(isa):
+            parameters = _native.Parameters(*network((columns, 19, 1), "tanh", "linear", dtype))
+        spaced = np.full((576, columns + gap), np.nan, dtype)
+        X = spaced[:, :columns]
+        X[:] = np.random.default_rng(1).normal(size=X.shape)
+        np.testing.assert_array_equal(parameters.predict(X), [parameters.predict(x) for x in X])
+        windows = np.lib.stride_tricks.sliding_window_view(X[:, 0].copy(), columns)[:: gap + 1]
+        np.testing.assert_array_equal(
+            parameters.predict(windows), parameters.predict(windows.copy())
+        )
