@@ -1,6 +1,4 @@
-/* A thread's floating-point mode. These are inline, since a return just after a change of mode has
- * been seen to cost a quarter of a small network's whole call. On Zen 5 the same cost comes with
- * about one in thirty placements of the code, so time one row after any change. */
+/* A thread's floating-point mode. */
 #ifndef NNC_FLOAT_MODE_H
 #define NNC_FLOAT_MODE_H
 
@@ -12,15 +10,20 @@
 #if defined(NNC_X86)
 #include <xmmintrin.h>
 
+void nnc_set_float_mode(const unsigned *mode, bool is_ours);
+
 static inline uint64_t nnc_enter_float_mode(void) {
     const unsigned no_traps = 0x1F80, flush_results = 0x8000, flush_operands = 0x40;
     unsigned mode = _mm_getcsr();
     /* Leaving the exception flags as they are keeps the write cheap. */
-    _mm_setcsr(no_traps | flush_results | flush_operands | (mode & 0x3F));
+    nnc_set_float_mode(&(unsigned){no_traps | flush_results | flush_operands | (mode & 0x3F)},
+                       true);
     return mode;
 }
 
-static inline void nnc_restore_float_mode(uint64_t mode) { _mm_setcsr((unsigned)mode); }
+static inline void nnc_restore_float_mode(uint64_t mode) {
+    nnc_set_float_mode(&(unsigned){(unsigned)mode}, false);
+}
 
 #elif defined(NNC_ARM) && defined(__GNUC__)
 static inline void nnc_restore_float_mode(uint64_t mode) {
