@@ -113,17 +113,22 @@ static bool dense_strip(const operands *o) {
     return dense_tiles(TILE_VECTORS, o);
 }
 
+enum { TILE_LINES = (TILE_VECTORS * LANES + LINE - 1) / LINE };
+
 /* Spreads the requests over the first two thirds of the tiles' terms. */
 INLINE nnc_wish_list *wish_for_strip(const product *p, nnc_block block, size_t terms,
                                      nnc_wish_list *list) {
     stretches wanted;
     p->list(p->job, block, &wanted);
     const size_t stride = wanted.bytes / block.rows.count;
+    const size_t lines = (block.columns.count + LINE - 1) / LINE;
     size_t count = 0;
     for (size_t i = 0; i < wanted.count; i++) {
-        for (size_t row = 0; row < wanted.bytes; row += stride) {
-            for (size_t byte = 0; byte < block.columns.count * sizeof(real); byte += 64)
-                list->lines[count++] = wanted.starts[i] + row + byte;
+        for (size_t row = 0; row < wanted.bytes; row += stride, count += lines) {
+            /* A fixed number is the quicker, and the next row overwrites any too many. */
+            UNROLL
+            for (size_t j = 0; j < TILE_LINES; j++)
+                list->lines[count + j] = wanted.starts[i] + row + 64 * j;
         }
     }
     list->next = 0, list->end = count * NNC_WISH_PARTS;
@@ -131,21 +136,35 @@ INLINE nnc_wish_list *wish_for_strip(const product *p, nnc_block block, size_t t
     return list;
 }
 
+/* The panel after a block's, if that will be copied from afar. The processor foresees one that is
+ * read in place. */
+INLINE coming_part panel_after(const product *p, nnc_block block, nnc_range all_columns) {
+    if (!is_b_distant(p, all_columns) || !(p->b_transposed || is_b_scattered(p)) ||
+        block.rows.count < DENSE_STRIP_ROWS)
+        return (coming_part){0};
+    const size_t next = end_of(block.columns);
+    return part_to_come(
+        p, (nnc_range){0, smaller(p->depth, DENSE_TERMS)},
+        (nnc_range){next, smaller(end_of(all_columns) - next, TILE_VECTORS * LANES)});
+}
+
 /* One tile's width of C, for a chunk of its rows. */
-static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *scratch) {
+static bool dense_panel(const product *p, nnc_block block, nnc_range all_columns,
+                        const nnc_scratch *scratch) {
     const size_t width = padded(block.columns.count), rows = block.rows.count;
-    /* A's columns take a cache line for each term, which the next tiles should still find. */
-    const size_t most_terms = p->a_step == 1 ? DENSE_TERMS : 256;
+    coming_part coming = panel_after(p, block, all_columns);
     /* Requests for memory go out a few at a time, or they would wait for each other. */
     const size_t tile = (size_t)tile_height((int)(width / LANES));
-    const size_t height = p->prepare  ? 12 / tile * tile
+    const size_t height = p->prepare || (coming.rows && p->outlet) ? 12 / tile * tile
                           : p->outlet ? rows
                                       : DENSE_STRIP_ROWS * (TILE_VECTORS * LANES / width);
-    const char *lines[3 * (DENSE_STRIP_ROWS + 1) * TILE_VECTORS]; /* weights and two moments */
+    const size_t pace = coming.rows ? coming.rows * height / rows + 1 : 0;
+    const char *
+        lines[3 * (DENSE_STRIP_ROWS + 1) * TILE_VECTORS + TILE_LINES]; /* weights and two moments */
     nnc_wish_list wishes = {.lines = lines};
     bool finite = true;
-    for (size_t k = 0; k < p->depth; k += most_terms) {
-        const nnc_range terms = {k, smaller(p->depth - k, most_terms)};
+    for (size_t k = 0; k < p->depth; k += DENSE_TERMS) {
+        const nnc_range terms = {k, smaller(p->depth - k, DENSE_TERMS)};
         const bool last = end_of(terms) == p->depth;
         operands o = {.a_row = p->a_row,
                       .a_step = p->a_step,
@@ -161,11 +180,13 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
             o.rows = rows - i <= height + 1 ? rows - i : height;
             o.row = block.rows.first + i;
             o.a = p->a + o.row * p->a_row + k * p->a_step;
-            o.sums = sums_in(scratch) + (p->depth > most_terms ? i * width : 0);
+            o.sums = sums_in(scratch) + (p->depth > DENSE_TERMS ? i * width : 0);
             const strip done = {matrix_at(o.sums, width), {{o.row, o.rows}, block.columns}};
             if (last && p->prepare) p->prepare(p->job, done.block);
             if (last && p->list)
                 o.wishes = wish_for_strip(p, done.block, o.depth * (o.rows / tile + 1), &wishes);
+            for (size_t n = last ? smaller(pace, coming.rows) : 0; n; n--)
+                ask_for_a_row_of(&coming);
             finite &= dense_strip(&o);
             if (last && !p->outlet)
                 finite &= p->flipped ? finish_flipped(p, done.sums, done.block, scratch)
@@ -178,15 +199,14 @@ static bool dense_panel(const product *p, nnc_block block, const nnc_scratch *sc
 static bool multiply_dense(const product *p, const nnc_block *block, const nnc_scratch *scratch) {
     bool finite = true;
     /* Where no sums wait for more terms, a taller chunk fetches and transposes B less often. */
-    const bool is_tall =
-        p->a_step == 1 && p->depth <= DENSE_TERMS && block->columns.count >= 2 * PANEL;
+    const bool is_tall = p->depth <= DENSE_TERMS && block->columns.count >= 2 * PANEL;
     const size_t chunk = is_tall ? 2 * CHUNK_ROWS : CHUNK_ROWS;
     for (size_t i = block->rows.first; i < end_of(block->rows); i += chunk) {
         for (size_t j = block->columns.first; j < end_of(block->columns);
              j += TILE_VECTORS * LANES) {
             nnc_block panel = {{i, smaller(end_of(block->rows) - i, chunk)},
                                {j, smaller(end_of(block->columns) - j, TILE_VECTORS * LANES)}};
-            finite &= dense_panel(p, panel, scratch);
+            finite &= dense_panel(p, panel, block->columns, scratch);
         }
     }
     return finite;

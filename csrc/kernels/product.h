@@ -57,8 +57,24 @@ static nnc_scratch_sizes scratch_sizes(size_t rows, size_t columns, size_t depth
                                    sizeof(uint64_t)};
 }
 
-/* Returns B's rows `terms` and its `columns`. Rows that lie more than a page apart defeat the
- * prefetchers and the TLB, so they are copied together if they will be `reused`. */
+/* Whether B has likely left the L2 cache. */
+INLINE bool is_b_distant(const product *p, nnc_range columns) {
+    return p->depth * columns.count * sizeof(real) >= 1 << 20;
+}
+
+/* Rows that lie more than a page apart defeat the prefetchers and the TLB. */
+INLINE bool is_b_scattered(const product *p) { return p->b.stride > 64 * LINE; }
+
+INLINE coming_part part_to_come(const product *p, nnc_range terms, nnc_range columns) {
+    if (!terms.count || !columns.count) return (coming_part){0};
+    const nnc_block stored =
+        p->b_transposed ? (nnc_block){columns, terms} : (nnc_block){terms, columns};
+    return (coming_part){panels_from(p->b, stored.rows.first, stored.columns.first),
+                         stored.rows.count, stored.columns.count};
+}
+
+/* Returns B's rows `terms` and its `columns`. Scattered rows are copied together if they will be
+ * `reused`. */
 INLINE panels part_of_b(const product *p, nnc_range terms, nnc_range columns, bool reused,
                         const nnc_scratch *scratch) {
     const nnc_matrix packed = matrix_at(panel_in(scratch), padded(columns.count));
@@ -71,7 +87,7 @@ INLINE panels part_of_b(const product *p, nnc_range terms, nnc_range columns, bo
         }
     } else {
         const panels in_place = panels_from(p->b, terms.first, columns.first);
-        if (!reused || p->b.stride <= 64 * LINE) return in_place;
+        if (!reused || !is_b_scattered(p)) return in_place;
         write_rows(matrix_at(in_place.data, in_place.stride), terms.count, packed.stride, packed);
     }
     return plain(packed);

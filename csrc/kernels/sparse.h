@@ -39,11 +39,6 @@ INLINE bool takes_two_rows(size_t vectors) {
     return 2 * vectors <= (TILE_SUMS > 10 ? TILE_SUMS : 10);
 }
 
-INLINE void ask_for_a_row_of(coming_part *part) {
-    for (size_t j = 0; j < part->columns; j += LINE) PREFETCH(panels_from(part->b, 0, j).data, 0);
-    part->b.data += part->b.stride, part->rows--;
-}
-
 /* Two rows take turns where the registers hold them, so that neither waits for its own sums. */
 INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, size_t row,
                        const uint64_t *masks) {
@@ -140,11 +135,9 @@ INLINE coming_part part_after(const product *p, nnc_range terms, nnc_range colum
     const size_t column = !descends    ? end_of(columns)
                           : is_shallow ? columns.first
                                        : all_columns.first;
-    const size_t depth = smaller(p->depth - term, 64),
-                 width = smaller(end_of(all_columns) - column, SPARSE_VECTORS * LANES);
-    if (!depth || !width) return (coming_part){p->b, 0, 0};
-    return p->b_transposed ? (coming_part){panels_from(p->b, column, term), width, depth}
-                           : (coming_part){panels_from(p->b, term, column), depth, width};
+    return part_to_come(
+        p, (nnc_range){term, smaller(p->depth - term, 64)},
+        (nnc_range){column, smaller(end_of(all_columns) - column, SPARSE_VECTORS * LANES)});
 }
 
 /* Adds some terms to one tile's width of sums, and finishes them if those terms are the last. */
@@ -208,7 +201,9 @@ static bool sparse_group(const product *p, nnc_block block, bool is_distant,
                  k += most_terms, word++) {
                 const nnc_range terms = {k, smaller(p->depth - k, most_terms)};
                 if (!j) mark_nonzeros(p, block.rows, terms, masks[word]);
-                coming_part coming = part_after(p, terms, part.columns, block.columns, is_shallow);
+                coming_part coming;
+                if (is_distant)
+                    coming = part_after(p, terms, part.columns, block.columns, is_shallow);
                 finite &= sparse_pass(p, part, terms, most_terms, masks[word], sums, &wanted,
                                       is_distant ? &coming : NULL, scratch);
             }
@@ -218,8 +213,7 @@ static bool sparse_group(const product *p, nnc_block block, bool is_distant,
 }
 
 static bool multiply_sparse(const product *p, nnc_block block, const nnc_scratch *scratch) {
-    /* Whether B has likely left the L2 cache. */
-    const bool is_distant = p->depth * block.columns.count * sizeof(real) >= 1 << 20;
+    const bool is_distant = is_b_distant(p, block.columns);
     bool finite = true;
     for (size_t i = block.rows.first; i < end_of(block.rows); i += CHUNK_ROWS) {
         for (size_t j = block.columns.first, count; j < end_of(block.columns); j += count) {

@@ -32,6 +32,11 @@ typedef struct {
     size_t rows, columns;
 } coming_part;
 
+INLINE void ask_for_a_row_of(coming_part *part) {
+    for (size_t j = 0; j < part->columns; j += LINE) PREFETCH(panels_from(part->b, 0, j).data, 0);
+    part->b.data += part->b.stride, part->rows--;
+}
+
 enum { ASKED_BYTES = 8 }; /* so that a tile asks for at most a line with each term */
 
 typedef struct {
