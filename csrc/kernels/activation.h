@@ -22,13 +22,14 @@ INLINE bool takes_exponential(nnc_activation activation) {
 }
 
 /* Returns g(z) and gives g'(z), which costs nothing if the caller ignores it. Not for tanh.
- * Softmax, which is not a function of one z, passes through. */
-INLINE vec activate_from(nnc_activation activation, vec z, exponential e, vec *slope) {
+ * The `power` is e to that exponent, less 1 for ELU. Softmax, which is not a function of one z,
+ * passes through. */
+INLINE vec activate_from(nnc_activation activation, vec z, vec power, vec *slope) {
     const vec zero = vec_splat(0), one = vec_splat(1);
     const lanes positive = vec_less(zero, z);
     switch (activation) {
     case NNC_SIGMOID: {
-        vec a = sigmoid_from(z, exp_of(e));
+        vec a = sigmoid_from(z, power);
         *slope = vec_mul(a, vec_sub(one, a));
         return a;
     }
@@ -36,31 +37,24 @@ INLINE vec activate_from(nnc_activation activation, vec z, exponential e, vec *s
     case NNC_LEAKY_RELU:
         *slope = vec_select(positive, one, vec_splat((real)0.01));
         return vec_mul(z, *slope);
-    case NNC_ELU: {
-        vec m = expm1_of(e);
-        *slope = vec_add(m, one);
-        return vec_select(positive, z, m);
-    }
+    case NNC_ELU: *slope = vec_add(power, one); return vec_select(positive, z, power);
     case NNC_GELU: {
         /* z P(z) = max(z, 0) - |z| P(-|z|), which never subtracts from 1 */
         vec size = vec_abs(z);
-        vec bell = exp_of(e);
-        vec tail = normal_tail(size, bell);
-        vec density = vec_mul(bell, vec_splat((real)0.3989422804014327));
+        vec tail = normal_tail(size, power);
+        vec density = vec_mul(power, vec_splat((real)0.3989422804014327));
         *slope = vec_fma(z, density, vec_select(positive, vec_sub(one, tail), tail));
         return vec_fnma(size, tail, vec_max(z, zero));
     }
     case NNC_SILU: {
-        vec gate = sigmoid_from(z, exp_of(e)), a = vec_mul(z, gate);
+        vec gate = sigmoid_from(z, power), a = vec_mul(z, gate);
         *slope = vec_fma(a, vec_sub(one, gate), gate);
         return a;
     }
-    case NNC_SOFTPLUS: {
-        vec decay = exp_of(e);
-        *slope = sigmoid_from(z, decay);
-        return vec_add(vec_max(z, zero), log1p_nonnegative(decay));
-    }
-    case NNC_EXP: return *slope = exp_of_any(z, e);
+    case NNC_SOFTPLUS:
+        *slope = sigmoid_from(z, power);
+        return vec_add(vec_max(z, zero), log1p_nonnegative(power));
+    case NNC_EXP: return *slope = power;
     default: *slope = one; return z;
     }
 }
@@ -73,14 +67,20 @@ INLINE void activate_in_step(nnc_activation activation, const int count, const v
         for (int i = 0; i < count; i++) slope[i] = vec_fnma(a[i], a[i], vec_splat(1));
         return;
     }
-    vec x[MOST_IN_STEP];
-    exponential e[MOST_IN_STEP];
+    vec x[MOST_IN_STEP], power[MOST_IN_STEP];
     UNROLL
-    for (int i = 0; i < count; i++)
-        e[i].fraction = e[i].rounded = x[i] = exponent_for(activation, z[i]);
-    if (takes_exponential(activation)) reduce(count, x, e);
+    for (int i = 0; i < count; i++) power[i] = x[i] = exponent_for(activation, z[i]);
+    if (activation == NNC_ELU || activation == NNC_EXP) {
+        exponential e[MOST_IN_STEP];
+        reduce(count, x, e);
+        UNROLL
+        for (int i = 0; i < count; i++)
+            power[i] = activation == NNC_ELU ? expm1_of(e[i]) : exp_of_any(z[i], e[i]);
+    } else if (takes_exponential(activation)) {
+        exp_in_step(count, x, power);
+    }
     UNROLL
-    for (int i = 0; i < count; i++) a[i] = activate_from(activation, z[i], e[i], &slope[i]);
+    for (int i = 0; i < count; i++) a[i] = activate_from(activation, z[i], power[i], &slope[i]);
 }
 
 INLINE vec activate(nnc_activation activation, vec z, vec *slope) {

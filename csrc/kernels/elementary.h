@@ -14,9 +14,13 @@ INLINE vec polynomial(vec x, const real *coefficients, int count) {
  * bits. */
 #define ROUNDER ((real)1.5 * INTEGER_SHIFT + EXPONENT_BIAS)
 
-/* ln 2 in two parts, the first so short that its product with any exponent is exact. */
-#define LN2_HIGH BY_TYPE(0.693359375f, 0.69314718036912381649)
-#define LN2_LOW BY_TYPE(-2.12194440e-4f, 1.90821492927058770002e-10)
+#define LOG2_E ((real)1.4426950408889634)
+
+/* ln 2 is in two parts, the first so short that its product with n is exact. */
+INLINE vec less_multiple_of_ln2(vec x, vec n) {
+    x = vec_fnma(n, vec_splat(BY_TYPE(0.693359375f, 0.69314718036912381649)), x);
+    return vec_fnma(n, vec_splat(BY_TYPE(-2.12194440e-4f, 1.90821492927058770002e-10)), x);
+}
 
 /* Here 2^n has the biased exponent 0, which is zero; and there e^x overflows. */
 #define EXP_LOWEST BY_TYPE(-88.0f, -709.0)
@@ -53,13 +57,11 @@ INLINE void reduce(const int count, const vec *x, exponential *e) {
     for (int i = 0; i < count; i++) r[i] = vec_max(x[i], vec_splat(EXP_LOWEST));
     UNROLL
     for (int i = 0; i < count; i++)
-        e[i].rounded = vec_fma(r[i], vec_splat((real)1.4426950408889634), vec_splat(ROUNDER));
+        e[i].rounded = vec_fma(r[i], vec_splat(LOG2_E), vec_splat(ROUNDER));
     UNROLL
     for (int i = 0; i < count; i++) n[i] = vec_sub(e[i].rounded, vec_splat(ROUNDER));
     UNROLL
-    for (int i = 0; i < count; i++) r[i] = vec_fnma(n[i], vec_splat(LN2_HIGH), r[i]);
-    UNROLL
-    for (int i = 0; i < count; i++) r[i] = vec_fnma(n[i], vec_splat(LN2_LOW), r[i]);
+    for (int i = 0; i < count; i++) r[i] = less_multiple_of_ln2(r[i], n[i]);
     UNROLL
     for (int k = 0; k < COUNT(fit); k++) {
         const vec coefficient = vec_splat(fit[k]);
@@ -69,12 +71,6 @@ INLINE void reduce(const int count, const vec *x, exponential *e) {
     }
     UNROLL
     for (int i = 0; i < count; i++) e[i].fraction = vec_fma(vec_mul(r[i], r[i]), sum[i], r[i]);
-}
-
-INLINE exponential reduced(vec x) {
-    exponential e;
-    reduce(1, &x, &e);
-    return e;
 }
 
 /* This and the next are for x <= 0. */
@@ -88,14 +84,52 @@ INLINE vec expm1_of(exponential e) {
     return vec_fma(power, e.fraction, vec_sub(power, vec_splat(1)));
 }
 
-INLINE vec exp_nonpositive(vec x) { return exp_of(reduced(x)); }
-
 /* For any x up to EXP_HIGHEST. Just below overflow 2^n is itself too large, so a positive x takes
  * 2^(n-1) and doubles it. */
 INLINE vec exp_of_any(vec x, exponential e) {
     vec positive = vec_keep(vec_less(vec_splat(0), x), vec_splat(1));
     e.rounded = vec_sub(e.rounded, positive);
     return vec_mul(exp_of(e), vec_add(positive, vec_splat(1)));
+}
+
+/* For x <= 0. */
+INLINE void exp_in_step(const int count, const vec *x, vec *power) {
+#if defined(LOOKUP_LENGTH)
+    /* With n in 32nds, r is so small that a parabola fits e^r. */
+    static const real roots_of_two[LOOKUP_LENGTH] = {
+        1,          1.0218972f, 1.0442737f, 1.0671405f, 1.0905077f, 1.1143868f, 1.1387886f,
+        1.1637249f, 1.1892071f, 1.2152474f, 1.2418578f, 1.269051f,  1.2968396f, 1.3252367f,
+        1.3542556f, 1.38391f,   1.4142135f, 1.4451808f, 1.4768262f, 1.5091645f, 1.5422108f,
+        1.5759809f, 1.6104903f, 1.6457555f, 1.6817929f, 1.7186193f, 1.7562522f, 1.7947091f,
+        1.8340081f, 1.8741677f, 1.9152066f, 1.9571441f};
+    static const real fit[] = {0.5000037f, 1.0000147f}; /* (e^r - 1) / r */
+    const vec rounder = vec_splat(1.5f * INTEGER_SHIFT / LOOKUP_LENGTH);
+    vec r[MOST_IN_STEP], n[MOST_IN_STEP], root[MOST_IN_STEP];
+    UNROLL
+    for (int i = 0; i < count; i++) r[i] = vec_max(x[i], vec_splat(EXP_LOWEST));
+    UNROLL
+    for (int i = 0; i < count; i++) root[i] = vec_fma(r[i], vec_splat(LOG2_E), rounder);
+    UNROLL
+    for (int i = 0; i < count; i++)
+        n[i] = vec_sub(root[i], rounder), root[i] = vec_lookup(roots_of_two, root[i]);
+    UNROLL
+    for (int i = 0; i < count; i++) r[i] = less_multiple_of_ln2(r[i], n[i]);
+    UNROLL
+    for (int i = 0; i < count; i++)
+        power[i] = vec_scale(
+            vec_fma(vec_mul(root[i], r[i]), polynomial(r[i], fit, COUNT(fit)), root[i]), n[i]);
+#else
+    exponential e[MOST_IN_STEP];
+    reduce(count, x, e);
+    UNROLL
+    for (int i = 0; i < count; i++) power[i] = exp_of(e[i]);
+#endif
+}
+
+INLINE vec exp_nonpositive(vec x) {
+    vec power;
+    exp_in_step(1, &x, &power);
+    return power;
 }
 
 #if defined(LOOKUP_LENGTH)

@@ -29,12 +29,12 @@ INLINE void powers_across(const int count, vec *z, size_t width, vec *powers, ve
         for (int i = 0; i < count; i++) largest[i] = vec_max(largest[i], z[j * count + i]);
     }
     for (size_t j = 0; j < width; j++, z += count, powers += count) {
-        exponential e[MOST_IN_STEP];
+        vec shifted[MOST_IN_STEP], power[MOST_IN_STEP];
         UNROLL
-        for (int i = 0; i < count; i++) z[i] = vec_sub(z[i], largest[i]);
-        reduce(count, z, e);
+        for (int i = 0; i < count; i++) shifted[i] = z[i] = vec_sub(z[i], largest[i]);
+        exp_in_step(count, shifted, power);
         UNROLL
-        for (int i = 0; i < count; i++) sum[i] = vec_add(sum[i], powers[i] = exp_of(e[i]));
+        for (int i = 0; i < count; i++) sum[i] = vec_add(sum[i], powers[i] = power[i]);
     }
 }
 

@@ -92,6 +92,7 @@ INLINE vec vec_lookup(const real *table, vec a) {
 }
 
 INLINE vec vec_size_up_to(vec a, vec most) { return OP(range)(a, most, 0x0A); }
+INLINE vec vec_scale(vec a, vec n) { return OP(scalef)(a, n); }
 INLINE vec vec_past_half(vec a) { return OP(reduce)(a, 0x18); }
 
 #define ESTIMATES_ROOTS

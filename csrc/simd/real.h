@@ -21,10 +21,11 @@
  * and what its registers can hold: TILE_VECTORS, the width of a dense tile, TILE_SUMS, its
  * accumulators, and DOT_ROWS, the rows that meet four others in a tile of dot products.
  *
- * One that looks up a table as quickly as it multiplies also defines LOOKUP_LENGTH, and for tanh:
+ * One that looks up a table as quickly as it multiplies also defines LOOKUP_LENGTH, and these:
  *
  *   vec_lookup(table, a)           the entries that the lowest bits of a's mantissas number
  *   vec_size_up_to(a, most)        the smaller of |a| and `most`
+ *   vec_scale(a, n)                a times 2 to the power of n, rounded down
  *   vec_past_half(a)               a less the nearest multiple of a half, with ties to even
  *
  * One that defines CLOSE_STRIDE has vec_load_close_columns, which is a quicker vec_load_columns for

@@ -65,9 +65,14 @@ def test_tanh_is_odd_and_ends_at_one(target, dtype):
     assert (above[0], above.max(), above[-1]) == (0, 1, 1)
 
 
+@pytest.mark.parametrize(
+    ("name", "end", "function"),
+    [("tanh", 11, np.tanh), ("sigmoid", -11, lambda z: 1 / (1 + np.exp(-z)))],
+    ids=["tanh", "sigmoid"],
+)
 @pytest.mark.parametrize("target", TARGETS)
-def test_tanh_keeps_its_bound_between_all_its_steps(target):
-    z = np.linspace(0, 11, 40_001, dtype=np.float32)[1:]
-    exact = np.tanh(z.astype(float))
-    found = run_on(target, [alone("tanh", z)])[0]["outputs"][:, 0]
+def test_the_bound_holds_between_all_of_a_tables_steps(target, name, end, function):
+    z = np.linspace(0, end, 40_001, dtype=np.float32)[1:]
+    exact = function(z.astype(float))
+    found = run_on(target, [alone(name, z)])[0]["outputs"][:, 0]
     assert np.max(np.abs(found - exact) / np.spacing(np.float32(exact * (1 - 1e-7)))) <= 4
