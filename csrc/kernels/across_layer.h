@@ -38,16 +38,18 @@ INLINE bool activate_layer(const nnc_layer *layer, const real *parameters, size_
     return finite;
 }
 
-INLINE void sums_of_unit(panels weights, size_t unit, const real *input, size_t depth, vec *sum) {
-    const real *weight = panels_from(weights, 0, unit).data;
+enum { SHALLOW_INPUTS = 2 * TILE_VECTORS };
+
+INLINE void sums_of_unit(const real *weight, size_t stride, const real *input, size_t depth,
+                         vec *sum) {
     UNROLL
-    for (int i = 0; i < TILE_VECTORS; i++) sum[i] = vec_splat(0);
-    do {
+    for (size_t k = 0; k < SHALLOW_INPUTS; k++, weight = settled(weight + stride)) {
+        if (k && k == depth) break;
         UNROLL
         for (int i = 0; i < TILE_VECTORS; i++)
-            sum[i] = vec_fma(vec_splat(*weight), vec_load(input + i * LANES), sum[i]);
-        weight += weights.stride, input += ACROSS;
-    } while (--depth);
+            sum[i] = vec_fma(vec_splat(*weight), vec_load(unit_in(input, k) + i * LANES),
+                             k ? sum[i] : vec_splat(0));
+    }
 }
 
 /* With a few inputs, each unit's terms are added in the gaps of the last one's activation. */
@@ -62,7 +64,7 @@ INLINE bool shallow_as(const nnc_activation activation, const nnc_layer *layer,
         total = vec_splat(0);
     const size_t pace = ahead ? depth * ACROSS * sizeof(real) / units : 0;
     if (!ahead) ahead = (uintptr_t)input; /* an unmapped address would cost a page walk */
-    sums_of_unit(weights, 0, input, depth, sum);
+    sums_of_unit(weights.data, weights.stride, input, depth, sum);
     for (size_t j = 0; output < end; output += ACROSS) {
         UNROLL
         for (int i = 0; i < TILE_VECTORS; i++) z[i] = vec_add(sum[i], vec_splat(biases[j]));
@@ -70,7 +72,7 @@ INLINE bool shallow_as(const nnc_activation activation, const nnc_layer *layer,
         PREFETCH((const void *)ahead, 0), PREFETCH((const void *)(ahead + pace / 2), 0),
             ahead += pace;
         if (++j == units) j = 0, input = output + ACROSS < end ? unit_in(input, depth) : input;
-        sums_of_unit(weights, j, input, depth, sum);
+        sums_of_unit(panels_from(weights, 0, j).data, weights.stride, input, depth, sum);
         activate_in_step(activation, TILE_VECTORS, z, a, slope);
         store_tile(1, TILE_VECTORS, a, output, ACROSS, PANEL);
     }
@@ -85,7 +87,7 @@ APART bool shallow_across(const nnc_layer *layer, const real *parameters, const 
 }
 
 INLINE bool is_shallow(const nnc_layer *layer) {
-    return !layer->narrow && layer->inputs <= 2 * TILE_VECTORS &&
+    return !layer->narrow && layer->inputs <= SHALLOW_INPUTS &&
            (layer->activation == NNC_TANH || layer->activation == NNC_SIGMOID);
 }
 
