@@ -75,15 +75,15 @@ static bool is_quicker_across(const nnc_layout *layout) {
         return false;
     /* The transpositions, in and out, and the calls. */
     size_t across =
-        5 * nnc_round_up(first->inputs, 4) * !first->narrow + 14 * lanes * (last->outputs > 1) + 20;
+        5 * nnc_round_up(first->inputs, 4) * !first->narrow + 7 * lanes * (last->outputs > 1) + 20;
     size_t along = (4 + 24 * (last->activation == NNC_SOFTMAX)) * lanes;
     for (const nnc_layer *layer = first; layer <= last; layer++) {
         const size_t inputs = layer->inputs, outputs = layer->outputs,
                      padded = nnc_padded(kernels, outputs);
         const bool is_smooth = layer < last && layer->activation != NNC_RELU;
         const size_t activation = is_smooth ? 18 : 4;
-        const bool skips =
-            layer > first && layer[-1].activation == NNC_RELU && padded > nnc_panel(kernels);
+        const bool skips = layer > first && layer[-1].activation == NNC_RELU &&
+                           padded > nnc_panel(kernels) && inputs >= 32;
         across += outputs * (activation - 4 * is_smooth + inputs + 2 * lanes * layer->narrow);
         if (layer->narrow)
             along += outputs * (nnc_padded(kernels, inputs) + 3 * lanes) +
