@@ -171,6 +171,8 @@ def row_blocks(X: Rows, values_per_row: int) -> Iterator[tuple[slice, Rows]]:
 
 def find(array: Array, is_bad: Callable[[Array], Array], suspect: Callable[[Array], bool]) -> Any:
     """Return the index of the first bad value, or None. Only suspect blocks are searched."""
+    if 0 < array.size <= BLOCK_VALUES and not suspect(array):
+        return None
     length = max(1, BLOCK_VALUES * len(array) // max(1, array.size))
     for start in range(0, len(array), length):
         block = array[start : start + length]
@@ -207,8 +209,6 @@ def require_finite(name: str, array: Rows, dtype: np.dtype[Any]) -> None:
     if values.size <= FEW_VALUES and math.hypot(*values.ravel().tolist()) <= largest:
         return
     if values.dtype.kind != "f":
-        return
-    if values.size <= BLOCK_VALUES and _lies_within(values, -largest, largest):
         return
     index = find(
         values,

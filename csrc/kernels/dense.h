@@ -159,8 +159,8 @@ static bool dense_panel(const product *p, nnc_block block, nnc_range all_columns
                           : p->outlet ? rows
                                       : DENSE_STRIP_ROWS * (TILE_VECTORS * LANES / width);
     const size_t pace = coming.rows ? coming.rows * height / rows + 1 : 0;
-    const char *
-        lines[3 * (DENSE_STRIP_ROWS + 1) * TILE_VECTORS + TILE_LINES]; /* weights and two moments */
+    enum { ARRAYS = 3 }; /* weights and two moments */
+    const char *lines[ARRAYS * (DENSE_STRIP_ROWS + 1) * TILE_VECTORS + TILE_LINES];
     nnc_wish_list wishes = {.lines = lines};
     bool finite = true;
     for (size_t k = 0; k < p->depth; k += DENSE_TERMS) {
