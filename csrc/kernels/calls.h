@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     const real *weights, *bias;
     nnc_matrix input;
-    real *output, *slopes;
+    real *output;
     size_t rows, depth;
 } lone_call;
 
@@ -105,8 +105,9 @@ static bool make_activation(const call *c) {
 INLINE bool make_lone(const int most_rows, const lone_call *c) {
     real sums[LANES];
     some_dots(most_rows, c->weights, plain(c->input), c->rows, c->depth, sums);
-    return saw_only_finite(
-        finish_lone(NNC_LINEAR, sums, *c->bias, c->output, c->slopes, vec_splat(0)));
+    const vec z = vec_add(vec_load(sums), vec_splat(*c->bias));
+    vec_store(c->output, z);
+    return saw_only_finite(record_of(z));
 }
 
 static bool make_lone_half(const call *c) { return make_lone((LANES + 1) / 2, &c->lone); }

@@ -67,23 +67,17 @@ INLINE product through_layer(const nnc_layer *layer, const void *parameters, boo
     };
 }
 
-/* For a vector of rows. Returns the record. */
-INLINE vec finish_lone(nnc_activation activation, const real *sums, real bias, real *output,
-                       real *slopes, vec record) {
-    vec z = vec_add(vec_load(sums), vec_splat(bias)), slope;
-    vec_store(output, activate(activation, z, &slope));
-    if (slopes) vec_store(slopes, slope);
-    return witness(record, z);
-}
-
 /* A lone output is packed, so its vectors span rows, and `rows` must begin at the start of one. */
-APART bool finish_lone_rows(const forward_job *job, nnc_range rows, const real *sums) {
-    const real bias = ((const real *)job->parameters)[job->layer->biases];
-    vec record = vec_splat(0);
-    for (size_t i = rows.first; i < end_of(rows); i += LANES, sums += LANES)
-        record = finish_lone(job->activation, sums, bias, at(job->output, i, 0), slopes_at(job, i),
-                             record);
-    return saw_only_finite(record);
+INLINE bool finish_lone_rows(const forward_job *job, nnc_range rows, const real *sums) {
+    const activation_strip s = {.sums = matrix_at(sums, LANES),
+                                .biases = (const real *)job->parameters + job->layer->biases,
+                                .output = at(job->output, rows.first, 0),
+                                .slopes = slopes_at(job, rows.first),
+                                .rows = vectors_in(rows.count),
+                                .columns = 1,
+                                .stride = LANES,
+                                .across = true};
+    return activate_few_rows(job->activation, &s);
 }
 
 INLINE bool forward_lone_output(const forward_job *job, nnc_range rows,

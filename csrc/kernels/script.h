@@ -83,9 +83,8 @@ INLINE void write_forward(writer *w, size_t l) {
         for (size_t i = 0; i < w->rows; i += LANES) {
             const size_t count = smaller(w->rows - i, LANES);
             add_call(w, count > LANES / 2 ? make_lone_whole : make_lone_half)->lone =
-                (lone_call){weights.data,     biases,     matrix_at(at(input, i, 0), input.stride),
-                            at(output, i, 0), slopes + i, count,
-                            layer->inputs};
+                (lone_call){weights.data,     biases, matrix_at(at(input, i, 0), input.stride),
+                            at(output, i, 0), count,  layer->inputs};
         }
     } else {
         write_usual_way(w, make_forward, l);
