@@ -1,14 +1,11 @@
 /* The dense product: a tile of C stays in registers, each element of A is broadcast, and rows of B
  * are loaded as vectors. */
 
-/* SSE2's loop is so short that it swings by a tenth with its alignment, unless it is doubled. And
- * GCC would load each vector of B again for every row. */
+/* SSE2's loop is so short that it swings by a tenth with its alignment, unless it is doubled. */
 #if defined(__GNUC__) && defined(__SSE2__) && LANES == BY_TYPE(4, 2)
 #define EACH_TERM _Pragma("GCC unroll 2")
-#define HOLD(vector) __asm__("" : "+x"(vector))
 #else
 #define EACH_TERM
-#define HOLD(vector) (void)(vector)
 #endif
 
 enum { DENSE_STRIP_ROWS = 24 }; /* whole tiles of any height */
@@ -43,10 +40,8 @@ INLINE void add_terms(const int rows, const int vectors, const asking asks, cons
     do {
         vec term[TILE_VECTORS];
         UNROLL
-        for (int j = 0; j < vectors; j++) {
-            term[j] = vec_load(b + j * LANES);
-            HOLD(term[j]);
-        }
+        for (int j = 0; j < vectors; j++)
+            term[j] = rows > 1 ? load_once(b + j * LANES) : vec_load(b + j * LANES);
         UNROLL
         for (int i = 0; i < rows; i++) {
             vec factor = vec_splat(a[i * a_row]);

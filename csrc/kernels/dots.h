@@ -5,13 +5,11 @@ INLINE void dots_tiles(const int x_rows, nnc_matrix x, panels y, size_t y_rows, 
     for (size_t j = 0; j < y_rows; j += 4) {
         vec sum[4 * DOT_ROWS];
         real totals[4 * DOT_ROWS + LANES];
-        const panels four = panels_from(y, j, 0);
-        if (x_rows == DOT_ROWS && *unasked)
-            dots_tile(x_rows, 4, plain(x), four, y_rows - j, depth, sum, true,
-                      settled((const real *)((uintptr_t)y.data + (2 * y_rows - (*unasked)--) *
-                                                                     y.stride * sizeof(real))));
-        else
-            dots_tile(x_rows, 4, plain(x), four, y_rows - j, depth, sum, false, NULL);
+        const real *ahead = NULL;
+        if ((x_rows > 2 || x_rows == DOT_ROWS) && *unasked)
+            ahead = (const real *)((uintptr_t)y.data +
+                                   (2 * y_rows - (*unasked)--) * y.stride * sizeof(real));
+        dots_tile(x_rows, 4, plain(x), panels_from(y, j, 0), y_rows - j, depth, sum, ahead);
         store_totals(4 * x_rows, sum, totals);
         UNROLL
         for (int i = 0; i < x_rows; i++)
@@ -19,22 +17,23 @@ INLINE void dots_tiles(const int x_rows, nnc_matrix x, panels y, size_t y_rows, 
     }
 }
 
-/* sums[i][j] = x[i] . y[j], written in whole fours. If y `streams` in from afar, each large tile
- * asks for one of the rows that follow it. */
+/* sums[i][j] = x[i] . y[j], written in whole fours. If y `streams` in from afar, the tiles share
+ * the asking for as many rows as follow it. */
 APART void dots(nnc_matrix x, size_t x_rows, panels y, size_t y_rows, size_t depth, nnc_matrix sums,
                 bool streams) {
-    size_t unasked = streams ? y_rows : 0;
-    for (size_t i = 0; i < x_rows; i += DOT_ROWS) {
+    size_t passes = (x_rows + DOT_ROWS - 1) / DOT_ROWS,
+           unasked = streams && passes >= 2 ? y_rows : 0;
+    for (size_t i = 0, height; passes; i += height, passes--) {
         nnc_matrix from = matrix_at(at(x, i, 0), x.stride);
         nnc_matrix to = matrix_at(at(sums, i, 0), sums.stride);
-        size_t left = x_rows - i;
-        if (left >= DOT_ROWS)
+        height = (x_rows - i + passes - 1) / passes; /* evenly, as a low tile waits for its sums */
+        if (height == DOT_ROWS)
             dots_tiles(DOT_ROWS, from, y, y_rows, depth, to, &unasked);
-        else if (DOT_ROWS > 4 && left == 4)
+        else if (DOT_ROWS > 4 && height == 4)
             dots_tiles(DOT_ROWS - 1, from, y, y_rows, depth, to, &unasked);
-        else if (DOT_ROWS > 3 && left == 3)
+        else if (DOT_ROWS > 3 && height == 3)
             dots_tiles(DOT_ROWS > 3 ? 3 : 1, from, y, y_rows, depth, to, &unasked);
-        else if (left == 2)
+        else if (height == 2)
             dots_tiles(2, from, y, y_rows, depth, to, &unasked);
         else
             dots_tiles(1, from, y, y_rows, depth, to, &unasked);

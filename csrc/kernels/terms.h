@@ -62,6 +62,15 @@ INLINE const real *settled(const real *address) {
     return address;
 }
 
+/* For a vector with a few uses. On x86, GCC would load it again for each. */
+INLINE vec load_once(const real *address) {
+    vec loaded = vec_load(address);
+#if defined(__GNUC__) && !defined(__clang__) && defined(__SSE2__)
+    __asm__("" : "+v"(loaded));
+#endif
+    return loaded;
+}
+
 /* sum += a[k] * b[k] */
 INLINE void add_term(const int vectors, vec *sum, size_t k, const real *a, size_t a_step,
                      panels b) {
@@ -90,40 +99,41 @@ INLINE size_t lane_at_turn(size_t turn) {
 enum { MOST_DOTS = 12 };
 
 /* sum[i * width + j] = x[i] * y[j], lane by lane, for `x_rows` rows of x and `width` of y. Rows
- * past `y_rows` repeat the last. Meanwhile it `asks` for a row at `ahead`. */
+ * past `y_rows` repeat the last. Meanwhile it asks for a row at `ahead`, unless that is NULL. */
 INLINE void dots_tile(const int x_rows, const int width, panels x, panels y, size_t y_rows,
-                      size_t depth, vec *sum, const bool asks, const real *ahead) {
-    const real *x_row[DOT_ROWS], *y_row[MOST_DOTS];
-    UNROLL
-    for (int i = 0; i < x_rows; i++) x_row[i] = settled(x.data + (size_t)i * x.stride);
+                      size_t depth, vec *sum, const real *ahead) {
+    size_t y_row[MOST_DOTS];
     UNROLL
     for (int j = 0; j < width; j++) {
-        y_row[j] = y.data + smaller((size_t)j, y_rows - 1) * y.stride;
-        if (x_rows > 1) y_row[j] = settled(y_row[j]);
+        y_row[j] = smaller((size_t)j, y_rows - 1) * y.stride;
         UNROLL
         for (int i = 0; i < x_rows; i++) sum[i * width + j] = vec_splat(0);
     }
     size_t k = 0;
     for (; k + LANES <= depth; k += LANES) {
         vec left[DOT_ROWS];
-        if (asks) PREFETCH(ahead + k, 0);
+        const real *xs = x.data + k, *ys = y.data + column_in(y, k);
+        if (x_rows > 1) xs = settled(xs), ys = settled(ys);
+        if (ahead) PREFETCH(ahead + k, 0);
         UNROLL
-        for (int i = 0; i < x_rows; i++) left[i] = vec_load(x_row[i] + k);
+        for (int i = 0; i < x_rows; i++) left[i] = vec_load(xs + (size_t)i * x.stride);
         UNROLL
         for (int j = 0; j < width; j++) {
-            vec right = vec_load(y_row[j] + column_in(y, k));
+            const vec right = x_rows > 1 ? load_once(ys + y_row[j]) : vec_load(ys + y_row[j]);
             UNROLL
             for (int i = 0; i < x_rows; i++)
                 sum[i * width + j] = vec_fma(left[i], right, sum[i * width + j]);
         }
     }
     if (k == depth) return;
+    const real *xs = x.data + k, *ys = y.data + column_in(y, k);
+    if (x_rows > 1) xs = settled(xs), ys = settled(ys);
     UNROLL
     for (int j = 0; j < width; j++) {
-        vec right = vec_load_first(y_row[j] + column_in(y, k), depth - k);
+        vec right = vec_load_first(ys + y_row[j], depth - k);
         UNROLL
         for (int i = 0; i < x_rows; i++) {
-            vec left = vec_load_first(x_row[i] + k, depth - k);
+            vec left = vec_load_first(xs + (size_t)i * x.stride, depth - k);
             sum[i * width + j] = vec_fma(left, right, sum[i * width + j]);
         }
     }
@@ -147,10 +157,10 @@ INLINE void some_dots(const int width, const real *x, panels y, size_t y_rows, s
     const panels row = {x, 0, PANEL};
     vec sum[16];
     if (width > MOST_DOTS) {
-        dots_tile(1, 8, row, y, 8, depth, sum, false, NULL);
-        dots_tile(1, 8, row, panels_from(y, 8, 0), y_rows - 8, depth, sum + 8, false, NULL);
+        dots_tile(1, 8, row, y, 8, depth, sum, NULL);
+        dots_tile(1, 8, row, panels_from(y, 8, 0), y_rows - 8, depth, sum + 8, NULL);
     } else {
-        dots_tile(1, width, row, y, y_rows, depth, sum, false, NULL);
+        dots_tile(1, width, row, y, y_rows, depth, sum, NULL);
     }
     store_totals(width, sum, sums);
 }
