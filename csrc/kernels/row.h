@@ -1,8 +1,15 @@
 /* One row through a network, with none of a batch's bookkeeping and with the same bits. It needs
  * only the vector header, layer.h, elementary.h, activation.h and terms.h. Also valid C++. */
 
+/* The processor's own prefetcher falls a little short of the L3 cache's rate. */
+INLINE void ask_beyond(panels weights, size_t term, size_t columns) {
+    UNROLL
+    for (size_t j = 0; j < columns; j += 64 / sizeof(real))
+        PREFETCH_TO_L1((const void *)((uintptr_t)panels_from(weights, term, j).data + 1024));
+}
+
 INLINE void row_sums(const int vectors, const real *input, size_t depth, panels weights,
-                     real *sums) {
+                     bool distant, real *sums) {
     vec sum[8];
     UNROLL
     for (int j = 0; j < vectors; j++) sum[j] = vec_splat(0);
@@ -12,7 +19,10 @@ INLINE void row_sums(const int vectors, const real *input, size_t depth, panels 
         uint64_t bits = nonzeros_in(input + k, count);
         /* Where there are no zeros, the processor guesses so, and need not wait for the bits. */
         if (bits == ~(uint64_t)0 >> (64 - count)) {
-            for (size_t i = 0; i < count; i++) add_term(vectors, sum, i, input + k, 1, terms);
+            for (size_t i = 0; i < count; i++) {
+                add_term(vectors, sum, i, input + k, 1, terms);
+                if (vectors == 8 && distant) ask_beyond(terms, i, 8 * LANES);
+            }
             continue;
         }
         /* A load that met equal strides would set the prefetcher fetching the skipped weights too.
@@ -30,7 +40,7 @@ INLINE void row_sums(const int vectors, const real *input, size_t depth, panels 
 }
 
 INLINE void row_product(const nnc_layer *layer, const real *parameters, const real *input,
-                        real *sums) {
+                        bool distant, real *sums) {
     const panels weights = weights_of(layer, parameters);
     const size_t depth = layer->inputs;
     if (layer->narrow) {
@@ -44,14 +54,14 @@ INLINE void row_product(const nnc_layer *layer, const real *parameters, const re
     for (size_t j = 0; j < layer->outputs; j += 8 * LANES) {
         const panels part = panels_from(weights, 0, j);
         switch (vectors_in(layer->outputs - j)) {
-        case 1: row_sums(1, input, depth, part, sums + j); break;
-        case 2: row_sums(2, input, depth, part, sums + j); break;
-        case 3: row_sums(3, input, depth, part, sums + j); break;
-        case 4: row_sums(4, input, depth, part, sums + j); break;
-        case 5: row_sums(5, input, depth, part, sums + j); break;
-        case 6: row_sums(6, input, depth, part, sums + j); break;
-        case 7: row_sums(7, input, depth, part, sums + j); break;
-        default: row_sums(8, input, depth, part, sums + j);
+        case 1: row_sums(1, input, depth, part, distant, sums + j); break;
+        case 2: row_sums(2, input, depth, part, distant, sums + j); break;
+        case 3: row_sums(3, input, depth, part, distant, sums + j); break;
+        case 4: row_sums(4, input, depth, part, distant, sums + j); break;
+        case 5: row_sums(5, input, depth, part, distant, sums + j); break;
+        case 6: row_sums(6, input, depth, part, distant, sums + j); break;
+        case 7: row_sums(7, input, depth, part, distant, sums + j); break;
+        default: row_sums(8, input, depth, part, distant, sums + j);
         }
     }
 }
@@ -69,10 +79,10 @@ INLINE vec row_activate(nnc_activation activation, const real *biases, real *sum
 
 /* Returns the record, which is NaN once a z was not finite. */
 INLINE vec row_layer(const nnc_layer *layer, const real *parameters, const real *input,
-                     real *output, vec record) {
+                     bool distant, real *output, vec record) {
     const real *biases = parameters + layer->biases;
     const size_t width = layer->outputs;
-    row_product(layer, parameters, input, output);
+    row_product(layer, parameters, input, distant, output);
     switch (layer->activation) {
     case NNC_RELU: return row_activate(NNC_RELU, biases, output, width, record);
     case NNC_TANH: return row_activate(NNC_TANH, biases, output, width, record);
@@ -91,10 +101,12 @@ static const void *forward_row(const nnc_layer *layers, size_t layer_count,
                                const void *all_parameters, const void *row, void *values,
                                size_t room) {
     const real *parameters = (const real *)all_parameters, *input = (const real *)row;
+    /* Whether the weights are well past any L2 cache's size. */
+    const bool distant = layers[layer_count - 1].biases * sizeof(real) > 5 << 19;
     vec record = vec_splat(0);
     for (size_t l = 0; l < layer_count; l++) {
         real *output = (real *)values + l % 2 * room;
-        record = row_layer(&layers[l], parameters, input, output, record);
+        record = row_layer(&layers[l], parameters, input, distant, output, record);
         input = output;
     }
     return saw_only_finite(record) ? input : NULL;

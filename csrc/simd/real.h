@@ -63,8 +63,10 @@ typedef int32_t real_bits;
 
 #if defined(__GNUC__)
 #define PREFETCH(address, to_write) __builtin_prefetch(address, to_write, 2 + to_write)
+#define PREFETCH_TO_L1(address) __builtin_prefetch(address, 0, 3)
 #else
 #define PREFETCH(address, to_write) (void)(address)
+#define PREFETCH_TO_L1(address) (void)(address)
 #endif
 
 /* Tiles are functions of constant sizes, which must inline and unroll to stay in registers. */

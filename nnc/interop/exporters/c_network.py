@@ -60,7 +60,7 @@ def _run_layers(count: int) -> str:
         places = ["input", *(("values", "values + ROOM")[layer % 2] for layer in range(count))]
         lines = ["vec record = vec_splat(0);"]
         lines += [
-            f"record = row_layer(&LAYERS[{layer}], parameters, {source}, {to}, record);"
+            f"record = row_layer(&LAYERS[{layer}], parameters, {source}, false, {to}, record);"
             for layer, (source, to) in enumerate(pairwise(places))
         ]
         lines += [f"return saw_only_finite(record) ? {places[-1]} : NULL;"]
