@@ -57,7 +57,9 @@ static void softmax(nnc_matrix scores, size_t rows, size_t width) {
         softmax_of_few(1, z, width);
         store_across(at(scores, i, 0), LANES, scores.stride, z);
     }
-    for (; i < rows; i++) softmax_row(at(scores, i, 0), width);
+    for (; ROWS_IN_STEP > 1 && width > LANES && i + ROWS_IN_STEP <= rows; i += ROWS_IN_STEP)
+        softmax_rows(ROWS_IN_STEP, at(scores, i, 0), scores.stride, width);
+    for (; i < rows; i++) softmax_rows(1, at(scores, i, 0), 0, width);
 }
 
 /* The Jacobian of softmax is diag(p) - p p', which is symmetric, so this serves both directions. */
