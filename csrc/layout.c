@@ -68,15 +68,17 @@ static bool is_quicker_across(const nnc_layout *layout) {
     const nnc_kernels *kernels = layout->kernels;
     const nnc_layer *first = layout->layers, *last = nnc_last_layer(layout);
     const size_t lanes = kernels->lanes;
-    /* Larger layers outgrow the cache. */
-    if ((first->inputs > 128 && !first->narrow) || first->outputs == 1 ||
-        width_across(layout) > 256 || layout->parameter_bytes > 256 << 10 ||
-        (last->activation == NNC_SOFTMAX && last->outputs > lanes))
+    /* Long rows do not stay in the L1 cache, and a few units have no time to fetch them. */
+    const bool is_long = first->inputs > 128 && !first->narrow;
+    if (first->outputs <= (is_long ? 16 : 1) || width_across(layout) > 512 ||
+        layout->parameter_bytes > 256 << 10 ||
+        (last->activation == NNC_SOFTMAX && last->outputs > nnc_panel(kernels)))
         return false;
     /* The transpositions, in and out, and the calls. */
-    size_t across =
-        5 * nnc_round_up(first->inputs, 4) * !first->narrow + 7 * lanes * (last->outputs > 1) + 20;
-    size_t along = (4 + 24 * (last->activation == NNC_SOFTMAX)) * lanes;
+    size_t across = (is_long ? 8 : 5) * nnc_round_up(first->inputs, 4) * !first->narrow +
+                    7 * nnc_padded(kernels, last->outputs) * (last->outputs > 1) + 20;
+    size_t along =
+        4 * lanes + (last->activation == NNC_SOFTMAX) * 24 * nnc_padded(kernels, last->outputs);
     for (const nnc_layer *layer = first; layer <= last; layer++) {
         const size_t inputs = layer->inputs, outputs = layer->outputs,
                      padded = nnc_padded(kernels, outputs);

@@ -103,41 +103,21 @@ INLINE real largest_in(const real *z, size_t width) {
     return vec_largest(largest);
 }
 
-/* Softmax of some padded rows in step, in place. Taking the largest score away keeps each power
- * within 1. */
-INLINE void softmax_rows(const int count, real *z, size_t stride, size_t width) {
-    vec largest[MOST_IN_STEP], sum[MOST_IN_STEP], shifted[MOST_IN_STEP], power[MOST_IN_STEP];
-    real *row[MOST_IN_STEP];
-    UNROLL
-    for (int i = 0; i < count; i++) {
-        row[i] = z + (size_t)i * stride;
-        largest[i] = vec_splat(largest_in(row[i], width)), sum[i] = vec_splat(0);
-    }
+/* Softmax of one padded row, in place. Taking the largest score away keeps each power within 1. */
+INLINE void softmax_row(real *z, size_t width) {
+    vec largest = vec_splat(largest_in(z, width)), sum = vec_splat(0);
     for (size_t j = 0; j < width; j += LANES) {
-        const lanes within = lanes_within(width, j);
-        UNROLL
-        for (int i = 0; i < count; i++)
-            shifted[i] = vec_keep(within, vec_sub(vec_load(row[i] + j), largest[i]));
-        exp_in_step(count, shifted, power);
-        UNROLL
-        for (int i = 0; i < count; i++) {
-            vec_store(row[i] + j, vec_keep(within, power[i]));
-            sum[i] = vec_add(sum[i], vec_keep(within, power[i]));
-        }
+        vec shifted = vec_keep(lanes_within(width, j), vec_sub(vec_load(z + j), largest));
+        vec power = vec_keep(lanes_within(width, j), exp_nonpositive(shifted));
+        vec_store(z + j, power);
+        sum = vec_add(sum, power);
     }
-    vec inverse[MOST_IN_STEP];
-    UNROLL
-    for (int i = 0; i < count; i++) {
-        /* A short row is added in order, as it is when a batch of them lies transposed. */
-        real total = width <= LANES ? row[i][0] : vec_total(sum[i]);
-        for (size_t j = 1; width <= LANES && j < width; j++) total += row[i][j];
-        inverse[i] = vec_splat(1 / total);
-    }
-    for (size_t j = 0; j < width; j += LANES) {
-        UNROLL
-        for (int i = 0; i < count; i++)
-            vec_store(row[i] + j, vec_mul(vec_load(row[i] + j), inverse[i]));
-    }
+    /* A short row is added in order, as it is when a batch of them lies transposed. */
+    const bool is_short = width <= NNC_PANEL_VECTORS * LANES;
+    real total = is_short ? z[0] : vec_total(sum);
+    for (size_t j = 1; is_short && j < width; j++) total += z[j];
+    vec inverse = vec_splat(1 / total);
+    for (size_t j = 0; j < width; j += LANES) vec_store(z + j, vec_mul(vec_load(z + j), inverse));
 }
 
 /* Stays zero while every value that it is shown is finite, and is NaN ever after. */

@@ -130,7 +130,7 @@ static inline nnc_slopes nnc_slopes_at(const nnc_pass *pass, size_t depth) {
                                                : stored;
 }
 
-/* Rows through all the layers of a small network. A softmax may have up to a vector of classes.
+/* Rows through all the layers of a small network. A softmax may have up to a panel of classes.
  * It fails if a z is not finite, and may also if some are huge. */
 typedef struct {
     const nnc_layer *layers;

@@ -51,15 +51,17 @@ INLINE void softmax_of_few(const int count, vec *z, size_t width) {
 
 static void softmax(nnc_matrix scores, size_t rows, size_t width) {
     size_t i = 0;
-    for (; width <= LANES && i + LANES <= rows; i += LANES) {
-        vec z[LANES];
-        load_across(at(scores, i, 0), LANES, scores.stride, z);
+    for (; width <= PANEL && i + LANES <= rows; i += LANES) {
+        vec z[PANEL];
+        ROLLED
+        for (size_t j = 0; j < width; j += LANES)
+            load_across(at(scores, i, j), LANES, scores.stride, z + j);
         softmax_of_few(1, z, width);
-        store_across(at(scores, i, 0), LANES, scores.stride, z);
+        ROLLED
+        for (size_t j = 0; j < width; j += LANES)
+            store_across(at(scores, i, j), LANES, scores.stride, z + j);
     }
-    for (; ROWS_IN_STEP > 1 && width > LANES && i + ROWS_IN_STEP <= rows; i += ROWS_IN_STEP)
-        softmax_rows(ROWS_IN_STEP, at(scores, i, 0), scores.stride, width);
-    for (; i < rows; i++) softmax_rows(1, at(scores, i, 0), 0, width);
+    for (; i < rows; i++) softmax_row(at(scores, i, 0), width);
 }
 
 /* The Jacobian of softmax is diag(p) - p p', which is symmetric, so this serves both directions. */

@@ -89,7 +89,7 @@ INLINE vec row_layer(const nnc_layer *layer, const real *parameters, const real 
     case NNC_LINEAR:
     case NNC_SOFTMAX:
         record = row_activate(NNC_LINEAR, biases, output, width, record);
-        if (layer->activation == NNC_SOFTMAX) softmax_rows(1, output, 0, width);
+        if (layer->activation == NNC_SOFTMAX) softmax_row(output, width);
         return record;
     default: return row_activate(layer->activation, biases, output, width, record);
     }

@@ -14,6 +14,16 @@ from nnc.engine import Architecture, NotFiniteError
 # Widths just past whole vectors, before narrow layers of each height, in one panel and in several.
 SHAPES = [(3, 7, 2), (1, 1), (2, 9, 3, 1), (13, 50, 33, 3), (9, 33, 33, 4), (5, 17, 65, 33, 5)]
 SHAPES += [(40, 100, 7), (150, 3), (300, 25, 4), (8, 70, 1), (7, 18, 3), (4, 16, 1)]
+# Long inputs, a wide layer, and classes that fill two vectors or more.
+SHAPES += [
+    (201, 34, 2),
+    (3, 300, 1),
+    (6, 20, 13),
+    (6, 20, 26),
+    (64, 128, 29),
+    (6, 20, 50),
+    (6, 20, 70),
+]
 
 
 def network(sizes, hidden, output, dtype):
