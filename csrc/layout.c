@@ -68,8 +68,8 @@ static bool is_quicker_across(const nnc_layout *layout) {
     const nnc_kernels *kernels = layout->kernels;
     const nnc_layer *first = layout->layers, *last = nnc_last_layer(layout);
     const size_t lanes = kernels->lanes;
-    /* Long rows do not stay in the L1 cache, and a few units have no time to fetch them. */
-    const bool is_long = first->inputs > 128 && !first->narrow;
+    const bool is_long = first->inputs > 128 && !first->narrow; /* for the L1 cache */
+    /* A few units have no time to fetch long rows, and larger layers outgrow the L2 cache. */
     if (first->outputs <= (is_long ? 16 : 1) || width_across(layout) > 512 ||
         layout->parameter_bytes > 256 << 10 ||
         (last->activation == NNC_SOFTMAX && last->outputs > nnc_panel(kernels)))

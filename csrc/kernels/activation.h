@@ -22,7 +22,7 @@ INLINE bool takes_exponential(nnc_activation activation) {
 }
 
 /* Returns g(z) and gives g'(z), which costs nothing if the caller ignores it. Not for tanh.
- * The `power` is e to that exponent, less 1 for ELU. Softmax, which is not a function of one z,
+ * The `power` is e to `exponent_for`, less 1 for ELU. Softmax, which is not a function of one z,
  * passes through. */
 INLINE vec activate_from(nnc_activation activation, vec z, vec power, vec *slope) {
     const vec zero = vec_splat(0), one = vec_splat(1);

@@ -17,8 +17,8 @@ INLINE void dots_tiles(const int x_rows, nnc_matrix x, panels y, size_t y_rows, 
     }
 }
 
-/* sums[i][j] = x[i] . y[j], written in whole fours. If y `streams` in from afar, the tiles share
- * the asking for as many rows as follow it. */
+/* sums[i][j] = x[i] . y[j], written in whole fours. If y `streams` in from afar, each large tile
+ * asks for one of the rows that follow it; but the processor foresees a single pass over them. */
 APART void dots(nnc_matrix x, size_t x_rows, panels y, size_t y_rows, size_t depth, nnc_matrix sums,
                 bool streams) {
     size_t passes = (x_rows + DOT_ROWS - 1) / DOT_ROWS,
