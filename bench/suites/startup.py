@@ -1,9 +1,11 @@
 """The time to import nnc, and from starting Python to a trained model."""
 
+import compileall
 import subprocess
 import sys
 from collections.abc import Iterator
 
+import nnc
 from bench import timing, workers
 from bench.cases import Case
 from bench.contenders import TITLES
@@ -51,6 +53,8 @@ def _time_to_model(options: Options) -> Row:
 
 
 def run(options: Options) -> Iterator[Table]:
+    # An installed package has its bytecode, as the peers do. A checkout may not.
+    compileall.compile_dir(nnc.__path__[0], quiet=1)
     threads = max(options.threads)
     for title, measure in (
         ("Import", _import_time),
