@@ -54,6 +54,14 @@ static void compare(const block *k, nnc_range rows) {
     k->layout->kernels->compare(&job, rows);
 }
 
+/* Wishes for the rows that will take the place of these in the next block. */
+static inline void wish_for_next(const block *k, nnc_range rows, size_t thread) {
+    const size_t next = k->positions.first + (k->team->lead ? k->team->lead : k->positions.count);
+    if (k->wishes)
+        nnc_wish_for(&k->team->orders[thread], k->layout->kernels, k->batch->examples,
+                     k->batch->shuffle, (nnc_range){next + rows.first, rows.count});
+}
+
 /* ---- What a thread does with its share of the rows ---- */
 
 static bool there_and_back(const block *k, nnc_range rows, size_t thread) {
@@ -61,10 +69,7 @@ static bool there_and_back(const block *k, nnc_range rows, size_t thread) {
     const nnc_selection selection = select_rows(k, thread, rows);
     if (!load_inputs(k, &k->sweep, selection, rows.first)) return false;
     nnc_load_targets(k->team->desks, k->batch->examples, selection, rows.first);
-    const size_t next = k->positions.first + (k->team->lead ? k->team->lead : k->positions.count);
-    if (k->wishes)
-        nnc_wish_for(&k->team->orders[thread], k->layout->kernels, k->batch->examples,
-                     k->batch->shuffle, (nnc_range){next + rows.first, rows.count});
+    wish_for_next(k, rows, thread);
     if (!nnc_forward_sweep(&k->sweep, (nnc_range){0, k->layout->layer_count}, rows, &member))
         return false;
     compare(k, rows);
@@ -114,11 +119,12 @@ static bool share_rows(block *k, bool (*action)(const block *, nnc_range, size_t
 static bool begin_with_own_rows(void *context, size_t index, size_t thread) {
     const block *k = context;
     const nnc_desk *desk = &k->team->desks[index];
-    const nnc_crew member = nnc_member(&k->team->crew, thread);
+    const nnc_crew member = member_for(k, thread);
     const nnc_block whole = {{0, k->positions.count}, {0, k->layout->layers[0].outputs}};
     nnc_sweep sweep = k->sweep;
     sweep.workspace = &desk->workspace, sweep.pass.input = desk->workspace.input;
     if (!load_inputs(k, &sweep, select_rows(k, thread, whole.rows), 0)) return false;
+    wish_for_next(k, whole.rows, thread);
     const nnc_block part =
         nnc_block_share_of(k->layout->kernels, whole, k->team->crew.threads, index);
     return !part.rows.count || !part.columns.count ||
