@@ -9,13 +9,15 @@ import os
 import pkgutil
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 import nnc
-from bench import machine, suites
+from bench import machine, suites, workers
 from bench.contenders import PEERS, TITLES
 from bench.options import CORES, Options
+from bench.pooling import pooled
 from bench.report import Table
 
 README_CHART = Path(__file__).parent.parent / "docs" / "images" / "speed.png"
@@ -40,6 +42,7 @@ def _arguments() -> argparse.Namespace:
     add, counts = parser.add_argument, range(1, len(CORES) + 1)
     add("suites", nargs="*", metavar="suite", help="default: all, or with --quick the grid")
     add("--quick", action="store_true", help="three rounds, and one for a peer far behind")
+    add("--runs", type=int, default=1, metavar="N", help="print the medians of so many runs")
     add("--cells", nargs="+", default=[], metavar="CELL", help="such as 784-128-10 or gelu")
     add("--tables", nargs="+", default=[], metavar="TEXT", help="tables with this in their title")
     add("--threads", nargs="+", type=int, choices=counts, default=Options.threads, metavar="N")
@@ -53,6 +56,8 @@ def _arguments() -> argparse.Namespace:
         parser.error(
             f"{', '.join(absent)} not installed: pip install -e '.[bench]', or use --peers"
         )
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
     if arguments.chart and "grid" not in (arguments.suites or SUITES):
         parser.error("--chart draws the suite `grid`")
     return arguments
@@ -81,6 +86,17 @@ def _draw(grid: list[Table], options: Options, path: Path | None) -> None:
         chart.draw(grid, machine.cpu_name(), path or README_CHART)
 
 
+def _measure(suite: str, options: Options, runs: int) -> Iterator[Table]:
+    def run_afresh() -> list[Table]:
+        workers.shared.cache_clear()  # so that no one process's luck with memory decides
+        return list(SUITES[suite].run(options))
+
+    if runs == 1:
+        yield from SUITES[suite].run(options)
+    else:
+        yield from map(pooled, zip(*(run_afresh() for _ in range(runs)), strict=True))
+
+
 def main() -> None:
     arguments = _arguments()
     options = Options(
@@ -96,7 +112,7 @@ def main() -> None:
     tables: list[Table] = []
     for name in names:
         start, first = time.perf_counter(), len(tables)
-        for table in SUITES[name].run(options):
+        for table in _measure(name, options, arguments.runs):
             print(table.markdown(), flush=True)
             tables.append(table)
             if arguments.json:  # after each table, so that an interrupted run keeps what it has

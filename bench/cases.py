@@ -45,6 +45,7 @@ class Case:
     validation: bool = False
     epochs: int = 1
     batches: int | None = None  # in an epoch; by default, as many as make a call worth timing
+    per_row: bool = False  # whether `gradients` and `backward` differentiate by the inputs too
     layout: str | None = None  # of the input, if that is not contiguous and of the network's type
     fashion: bool = False
     note: str = ""

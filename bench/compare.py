@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from bench import contest, machine, workers
+from bench import contest, workers
 from bench.cases import Case
 from bench.contenders import PEERS, TITLES
 from bench.floor import Floor, floor
 from bench.options import Options
-from bench.report import Row, Seconds, Share, Table, against_fastest, on_threads, summary
+from bench.report import Flops, Row, Seconds, Share, Table, against_fastest, on_threads
 
 
 class Comparison(NamedTuple):
@@ -25,12 +25,14 @@ class Comparison(NamedTuple):
     with_floors: bool = False
 
 
-def _row(case: Case, seconds: dict[str, float], peak: float) -> Row:
+def _row(case: Case, outcome: contest.Outcome) -> Row:
+    seconds, peak = outcome.seconds, outcome.peak
     row: Row = {"cell": case.label}
     row |= {TITLES.get(name, name): Seconds(value) for name, value in seconds.items()}
     peers = {TITLES[name]: value for name, value in seconds.items() if name in PEERS}
     row |= against_fastest(seconds["nnc"], peers)
     if case.flops:
+        row["peak"] = Flops(peak)
         row["nnc of peak"] = Share(case.flops / seconds["nnc"] / peak)
         if peers:
             row["peer of peak"] = Share(case.flops / min(peers.values()) / peak)
@@ -46,25 +48,19 @@ def _measure(comparison: Comparison, threads: int, options: Options) -> Table:
     worker, cases = workers.shared(threads, comparison.isa), comparison.cases
     isa, dtype = worker.submit(contest.isa).result(), cases[0].dtype
     rivals = [name for name in comparison.rivals if name in options.peers]
-    peak = worker.submit(machine.peak, isa, dtype).result()
     settings = rivals, options.rounds, 0 if options.quick else comparison.patience
     outcomes = [worker.submit(contest.run, case, *settings).result() for case in cases]
-    peak = max(peak, worker.submit(machine.peak, isa, dtype).result())  # noise only lowers it
-    rows = [_row(case, each.seconds, peak) for case, each in zip(cases, outcomes, strict=True)]
-    ratios = {
-        case.label: float(row["ratio"])
-        for case, row in zip(cases, rows, strict=True)
-        if "ratio" in row and not case.fashion  # real input stands beside the grid
-    }
-    notes = [summary(ratios) if ratios else "", f"Peak: {peak / 1e9:.0f} GFLOP/s ({isa}, {dtype})."]
+    rows = list(map(_row, cases, outcomes))
     if comparison.with_floors:
-        for case, row in zip(cases, rows, strict=True):
-            row |= _beside_floor(float(row["nnc"]), worker.submit(floor, case, isa, peak).result())
+        for case, outcome, row in zip(cases, outcomes, rows, strict=True):
+            least = worker.submit(floor, case, isa, outcome.peak).result()
+            row |= _beside_floor(outcome.seconds["nnc"], least)
     return Table(
         on_threads(comparison.title, threads),
         rows,
-        [" ".join([*notes, comparison.note]).strip()],
+        [f"{dtype} on {isa}. {comparison.note}".strip()],
         [fault for outcome in outcomes for fault in outcome.faults],
+        averaged=sum(not case.fashion for case in cases),  # real input comes last, beside the grid
     )
 
 

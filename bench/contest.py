@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ TOLERANCES = {"float32": 1e-4, "float64": 1e-10}  # of the largest value
 
 class Outcome(NamedTuple):
     seconds: dict[str, float]  # a step, for each contender that can do the job
+    peak: float  # FLOP/s, which moves with the host's load, and so takes its turn in each round
     faults: list[str]
 
 
@@ -103,9 +104,11 @@ def run(case: Case, rivals: Sequence[str], rounds: int, patience: float) -> Outc
         faults = _wrong_values(case, results)
     timers = {name: timer for name, (timer, _) in ready.items()}
     peers = [name for name in ready if name in PEERS]
+    timers["peak"] = partial(machine.seconds_at_peak, isa(), case.dtype)
     seconds = timing.race(timers, rounds, peers, patience)
     machine.flush_subnormals(False)
-    return Outcome({name: value / case.steps for name, value in seconds.items()}, faults)
+    peak = machine.PEAK_FLOPS / seconds.pop("peak")
+    return Outcome({name: value / case.steps for name, value in seconds.items()}, peak, faults)
 
 
 @lru_cache(maxsize=1)

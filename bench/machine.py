@@ -15,6 +15,7 @@ from pathlib import Path
 ISA_FLAGS = {"avx512": ["-mavx512f"], "avx2": ["-mavx2", "-mfma"], "neon": [], "portable": []}
 C_TYPES = {"float32": "float", "float64": "double"}
 PEAK_STEPS = 4_000_000  # 10 to 20 ms
+PEAK_FLOPS = 4e9  # about as long
 READ_BYTES = 4 * 10**9  # as long, or a few times that from the last cache
 
 
@@ -48,7 +49,9 @@ def flush_subnormals(on: bool) -> None:
     _library().flush_subnormals(on)
 
 
-def _rate(loop: Callable[..., float], cores: Collection[int], *arguments: int) -> float:
+def _rate(
+    loop: Callable[..., float], cores: Collection[int], *arguments: int, rounds: int = 5
+) -> float:
     """Measure what a loop gets done in a second, on some cores at once."""
 
     def run_on(core: int) -> float:
@@ -60,12 +63,13 @@ def _rate(loop: Callable[..., float], cores: Collection[int], *arguments: int) -
         return sum(pool.map(run_on, cores)) / (time.perf_counter() - start)
 
     with ThreadPoolExecutor(len(cores)) as pool:
-        return max(rate() for _ in range(5))
+        return max(rate() for _ in range(rounds))
 
 
-def peak(isa: str, dtype: str) -> float:
-    """Measure the FLOP/s of all this process's cores at once."""
-    return _rate(_library(isa, dtype).multiply_add, os.sched_getaffinity(0), PEAK_STEPS)
+def seconds_at_peak(isa: str, dtype: str, count: int) -> float:
+    """Measure how long `count` times `PEAK_FLOPS` take on all this process's cores at once."""
+    loop, cores = _library(isa, dtype).multiply_add, os.sched_getaffinity(0)
+    return count * PEAK_FLOPS / _rate(loop, cores, count * PEAK_STEPS, rounds=1)
 
 
 @cache

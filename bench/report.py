@@ -29,6 +29,11 @@ class Share(float):
         return f"{self:.0%}"
 
 
+class Flops(float):
+    def __str__(self) -> str:
+        return f"{self / 1e9:,.0f} GFLOP/s"
+
+
 class Bytes(float):
     def __str__(self) -> str:
         return f"{self / 1e6:,.1f} MB"
@@ -42,6 +47,19 @@ class Table:
     rows: list[Row]
     notes: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
+    averaged: int = 0  # the rows, from the first, whose ratios are summed up below the table
+
+    def ratios(self) -> dict[str, float]:
+        """Return the ratios that are averaged, under their rows' first cells."""
+        rows = (row for row in self.rows[: self.averaged] if "ratio" in row)
+        return {str(next(iter(row.values()))): float(row["ratio"]) for row in rows}
+
+    def _summary(self) -> list[str]:
+        if not (ratios := self.ratios()):
+            return []
+        worst = min(ratios, key=ratios.__getitem__)
+        mean = Ratio(geometric_mean(ratios.values()))
+        return [f"Geometric mean **{mean}**; worst cell **{Ratio(ratios[worst])}** ({worst})."]
 
     def _names(self) -> list[str]:
         """Merge the rows' columns, keeping the order of each."""
@@ -65,7 +83,9 @@ class Table:
             columns.append([head, "-" * (width - 1) + ("-" if is_text else ":"), *body])
         grid = "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
         faults = (f"**Fault:** {fault}" for fault in self.faults)
-        return "\n\n".join([f"### {self.title}", grid, *self.notes, *faults]) + "\n"
+        return (
+            "\n\n".join([f"### {self.title}", grid, *self._summary(), *self.notes, *faults]) + "\n"
+        )
 
 
 def against_fastest(ours: float, peers: Mapping[str, float]) -> Row:
@@ -79,13 +99,6 @@ def against_fastest(ours: float, peers: Mapping[str, float]) -> Row:
 def limited(value: float, limit: float) -> Row:
     """Return the columns that hold a figure against the most that it should be."""
     return {"limit": limit, "within": "yes" if value <= limit else "**no**"}
-
-
-def summary(ratios: Mapping[str, float]) -> str:
-    """Give the geometric mean of some cells' ratios, and the worst cell."""
-    worst = min(ratios, key=ratios.__getitem__)
-    mean = Ratio(geometric_mean(ratios.values()))
-    return f"Geometric mean **{mean}**; worst cell **{Ratio(ratios[worst])}** ({worst})."
 
 
 def on_threads(title: str, threads: int) -> str:

@@ -138,12 +138,13 @@ def predict(problem: Problem) -> Iterator[Entry]:
 
 def _differentiating(problem: Problem, objective: Any) -> Entry:
     parameters, load = _start(problem)
-    compiled, y = jax.jit(jax.value_and_grad(objective)), jnp.array(problem.y)
+    wanted = (0, 1) if problem.case.per_row else (0,)
+    compiled, y = jax.jit(jax.value_and_grad(objective, wanted)), jnp.array(problem.y)
 
     def call(X: Any) -> Any:
         value, gradient = compiled(parameters, X, y)
         value.block_until_ready()
-        return gradient
+        return gradient[0]
 
     return Entry(call, load, _layers)
 

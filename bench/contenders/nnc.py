@@ -64,13 +64,13 @@ def predict(problem: Problem, backend: str | None = None) -> Iterator[Entry]:
 
 
 def gradients(problem: Problem) -> Iterator[Entry]:
-    net = network(problem.case, problem.layers)
-    yield Entry(lambda X: net.gradients(X, problem.y), read=_layers)
+    net, per_row = network(problem.case, problem.layers), problem.case.per_row
+    yield Entry(lambda X: net.gradients(X, problem.y, per_row=per_row), read=_layers)
 
 
 def backward(problem: Problem) -> Iterator[Entry]:
-    net = network(problem.case, problem.layers)
-    yield Entry(lambda X: net.backward(X, problem.y), read=_layers)
+    net, per_row = network(problem.case, problem.layers), problem.case.per_row
+    yield Entry(lambda X: net.backward(X, problem.y, per_row=per_row), read=_layers)
 
 
 def jacobian(problem: Problem) -> Iterator[Entry]:

@@ -54,7 +54,12 @@ class _Model:
         self.y = torch.from_numpy(problem.y)
 
     def load(self, X: Any) -> Tensor:
-        return torch.as_tensor(X, dtype=self.parameters[0].dtype)
+        rows = torch.as_tensor(X, dtype=self.parameters[0].dtype)
+        return rows.requires_grad_() if self.case.per_row else rows
+
+    def derivatives(self, result: Tensor, X: Tensor, by_result: Tensor | None = None) -> Any:
+        wanted = [*self.parameters, X] if self.case.per_row else self.parameters
+        return torch.autograd.grad(result, wanted, by_result)[: len(self.parameters)]
 
     def scores(self, a: Tensor, dropout: float = 0.0) -> Tensor:
         for W, b in self.layers[:-1]:
@@ -137,7 +142,7 @@ def gradients(problem: Problem) -> Iterator[Entry]:
     model = _Model(problem)
 
     def call(X: Tensor) -> Any:
-        return torch.autograd.grad(model.loss(model.scores(X), model.y), model.parameters)
+        return model.derivatives(model.loss(model.scores(X), model.y), X)
 
     yield Entry(call, model.load, _layers)
 
@@ -146,6 +151,6 @@ def backward(problem: Problem) -> Iterator[Entry]:
     model = _Model(problem)
 
     def call(X: Tensor) -> Any:
-        return torch.autograd.grad(model.output(model.scores(X)), model.parameters, model.y)
+        return model.derivatives(model.output(model.scores(X)), X, model.y)
 
     yield Entry(call, model.load, _layers)

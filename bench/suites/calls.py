@@ -28,13 +28,15 @@ def run(options: Options) -> Iterator[Table]:
         for job in ("gradients", "backward")
         for case, rows in ((SMALL, 1), (SMALL, 100), (MEDIUM, 100), (LARGE, 1000))
     ]
+    per_row = [replace(case, per_row=True) for case in derivatives]
     jacobians = [replace(CONTROLLER, sizes=s) for s in ((2, 90, 90, 50), (200, 300, 300, 1))]
     tables = [
         Comparison("Batch sizes, a training step", _batch_sizes(SMALL) + _batch_sizes(MEDIUM)),
         Comparison("Predicting a few rows", few),
         Comparison("`step` on one row", [case.on_rows(1, "step") for case in shapes]),
         Comparison("An epoch of four rows", [FOUR_ROWS]),
-        Comparison("`gradients` and `backward`", derivatives),
+        Comparison("`gradients` and `backward`, by the parameters", derivatives),
+        Comparison("`gradients` and `backward`, by the inputs too", per_row),
         Comparison("`value_and_jacobian` of one row", [CONTROLLER, *jacobians]),
     ]
     return compare(tables, options)

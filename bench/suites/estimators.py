@@ -10,7 +10,7 @@ from typing import Any
 
 from bench import tables, timing, workers
 from bench.options import CORES, Options
-from bench.report import Bytes, Ratio, Row, Seconds, Table, limited, on_threads, summary
+from bench.report import Bytes, Ratio, Row, Seconds, Table, limited, on_threads
 from bench.suites.large import _status
 
 # scikit-learn's own defaults, without its early end.
@@ -63,9 +63,8 @@ def _fits(options: Options, threads: int) -> Table:
     notes = [
         f"100 hidden units, batches of 200, {epochs} epochs; from the frame, encoding included."
     ]
-    notes += [summary({str(row["table"]): float(row["ratio"]) for row in rows})] if rows else []
     faults = [f"{row['table']}: nnc's score is lower" for row, alike in results if not alike]
-    return Table(on_threads("Estimator's fit", threads), rows, notes, faults)
+    return Table(on_threads("Estimator's fit", threads), rows, notes, faults, len(rows))
 
 
 def _one_row(name: str, options: Options) -> list[Row]:

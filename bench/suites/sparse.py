@@ -8,7 +8,7 @@ import numpy as np
 
 from bench import machine, timing, workers
 from bench.options import Options
-from bench.report import Ratio, Row, Seconds, Table, against_fastest, summary
+from bench.report import Row, Seconds, Table, against_fastest
 
 # Columns, words in a row, and hidden units.
 SHAPES = ((2_000, 20, 64), (30_000, 80, 10), (50_000, 60, 100), (2**18, 100, 32))
@@ -91,6 +91,5 @@ def run(options: Options) -> Iterator[Table]:
         return
     results = [workers.shared(1).submit(_race, *s, options.rounds).result() for s in shapes]
     rows = [row for table, _ in results for row in table]
-    ratios: dict[str, float] = {str(row["cell"]): Ratio(row["ratio"]) for row in rows}
     faults = [] if all(same for _, same in results) else ["nnc and SciPy predict differently"]
-    yield Table(TITLE, rows, [summary(ratios)], faults)
+    yield Table(TITLE, rows, [], faults, len(rows))
