@@ -40,13 +40,15 @@ static double stored_value(const nnc_rows *rows, int64_t index) {
     return memcpy(&twice, address, sizeof twice), twice;
 }
 
+static size_t stored_column(const nnc_rows *rows, int64_t index) {
+    return nnc_min((uint32_t)rows->positions[index], rows->columns - 1);
+}
+
 /* False if there are no more. */
 static bool take_values(reader *r, values *taken) {
     size_t count = 0;
     for (; count < AT_ONCE && (r->next < r->end || r->zeros != r->zeros_end); count++) {
-        const size_t stored =
-            r->next < r->end ? nnc_min((uint32_t)r->rows->positions[r->next], r->rows->columns - 1)
-                             : SIZE_MAX;
+        const size_t stored = r->next < r->end ? stored_column(r->rows, r->next) : SIZE_MAX;
         const size_t zero = r->zeros != r->zeros_end ? (size_t)*r->zeros : SIZE_MAX;
         taken->columns[count] = nnc_min(stored, zero);
         taken->values[count] = stored <= zero ? stored_value(r->rows, r->next++) : 0;
@@ -82,12 +84,25 @@ bool nnc_scatter_row(const nnc_layout *layout, const nnc_source *source, ptrdiff
     return true;
 }
 
-static void write_term(const nnc_layout *layout, void *terms, size_t index, size_t input,
-                       double value) {
-    if (layout->kernels->type == NNC_FLOAT32)
-        ((nnc_term32 *)terms)[index] = (nnc_term32){(uint32_t)input, (float)value};
+/* A list being written. Its last place is kept for the mark of its end. */
+typedef struct {
+    void *terms;
+    bool single;
+    size_t next, last, least_input;
+} writer;
+
+static void write_term(const writer *w, size_t input, double value) {
+    if (w->single)
+        ((nnc_term32 *)w->terms)[w->next] = (nnc_term32){(uint32_t)input, (float)value};
     else
-        ((nnc_term64 *)terms)[index] = (nnc_term64){(uint32_t)input, value};
+        ((nnc_term64 *)w->terms)[w->next] = (nnc_term64){(uint32_t)input, value};
+}
+
+/* A term is out of order, or past the room, only if another thread is changing the matrix. */
+static inline void append(writer *w, size_t input, double value) {
+    if (input < w->least_input || w->next == w->last) return;
+    write_term(w, input, value);
+    w->next++, w->least_input = input + 1;
 }
 
 bool nnc_list_row(const nnc_layout *layout, const nnc_source *source, ptrdiff_t row,
@@ -97,20 +112,26 @@ bool nnc_list_row(const nnc_layout *layout, const nnc_source *source, ptrdiff_t 
     reader r = read_row(&source->rows, row);
     if (scaling && scaling->centred_count)
         r.zeros = scaling->centred, r.zeros_end = r.zeros + scaling->centred_count;
-    size_t next = place * lists.stride, least = 0;
-    const size_t last = next + lists.stride - 1;
+    writer w = {.terms = lists.data,
+                .single = layout->kernels->type == NNC_FLOAT32,
+                .next = place * lists.stride,
+                .last = (place + 1) * lists.stride - 1};
+    if (!scaling && !inputs) {
+        const nnc_rows rows = source->rows; /* a copy, which no term can overwrite */
+        for (int64_t k = r.next; k < r.end; k++)
+            append(&w, stored_column(&rows, k), stored_value(&rows, k));
+        r.next = r.end;
+    }
     for (values v; take_values(&r, &v);) {
         if (scaling && !scale_values(layout, scaling, &v)) return false;
-        for (size_t k = 0; k < v.count && next < last; k++) {
+        for (size_t k = 0; k < v.count; k++) {
             const size_t j = v.columns[k];
-            if (j < least) continue; /* another thread is changing the matrix */
-            least = j + 1;
             if (!inputs || !isnan(v.values[k]))
-                write_term(layout, lists.data, next++, inputs ? inputs[j].place : j, v.values[k]);
+                append(&w, inputs ? inputs[j].place : j, v.values[k]);
             else if (inputs[j].flags_missing)
-                write_term(layout, lists.data, next++, inputs[j].place + 1, 1);
+                append(&w, inputs[j].place + 1, 1);
         }
     }
-    write_term(layout, lists.data, next, NNC_NO_INPUT, 0);
+    write_term(&w, NNC_NO_INPUT, 0);
     return true;
 }

@@ -25,19 +25,21 @@ INLINE void wide_sums(const int vectors, const listed_term *t, panels weights, r
     for (int j = 0; j < vectors; j++) vec_store(sums + j * LANES, sum[j]);
 }
 
-/* Four outputs, of which those past `count` repeat the last. */
-INLINE void narrow_sums(const listed_term *t, panels weights, size_t count, real *sums) {
-    const real *units[4];
-    vec sum[4];
+/* Outputs past `count` repeat the last. */
+INLINE void narrow_sums(const int width, const listed_term *t, panels weights, size_t count,
+                        real *sums) {
+    const real *units[MOST_DOTS];
+    vec sum[MOST_DOTS];
     UNROLL
-    for (size_t i = 0; i < 4; i++)
-        units[i] = weights.data + smaller(i, count - 1) * weights.stride, sum[i] = vec_splat(0);
+    for (int i = 0; i < width; i++)
+        units[i] = weights.data + smaller((size_t)i, count - 1) * weights.stride,
+        sum[i] = vec_splat(0);
     for (; t->input != NNC_NO_INPUT; t++) {
         UNROLL
-        for (size_t i = 0; i < 4; i++)
+        for (int i = 0; i < width; i++)
             sum[i] = vec_fma(in_its_lane(t), vec_load(units[i] + start_of_vector(t)), sum[i]);
     }
-    store_totals(4, sum, sums);
+    store_totals(width, sum, sums);
 }
 
 /* For at most a panel of outputs, written in whole vectors. */
@@ -45,8 +47,12 @@ APART void listed_sums(const nnc_layer *layer, const void *parameters, const lis
                        nnc_range outputs, real *sums) {
     const panels weights = weights_of(layer, parameters);
     if (layer->narrow) {
-        for (size_t j = 0; j < outputs.count; j += 4)
-            narrow_sums(list, panels_from(weights, outputs.first + j, 0), outputs.count - j,
+        size_t j = 0;
+        for (; LANES > 8 && j + 8 < outputs.count; j += MOST_DOTS)
+            narrow_sums(MOST_DOTS, list, panels_from(weights, outputs.first + j, 0),
+                        outputs.count - j, sums + j);
+        for (; j < outputs.count; j += 4)
+            narrow_sums(4, list, panels_from(weights, outputs.first + j, 0), outputs.count - j,
                         sums + j);
         return;
     }
