@@ -1,5 +1,6 @@
 #include "allocate.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "system.h"
@@ -15,6 +16,12 @@ void *nnc_allocate(size_t bytes, bool zeroed) {
     size_t shift = NNC_ALIGNMENT - (uintptr_t)raw % NNC_ALIGNMENT;
     raw[shift - 1] = (unsigned char)shift;
     return raw + shift;
+}
+
+/* Only an atomic operation writes a byte back unchanged without first reading it. */
+void nnc_touch_pages(void *memory, size_t bytes) {
+    for (size_t i = 0; i < bytes; i += 4096)
+        atomic_fetch_or((volatile atomic_uchar *)memory + i, 0);
 }
 
 void nnc_release(void *memory) {

@@ -12,6 +12,11 @@ enum { NNC_ALIGNMENT = 64 };
 void *nnc_allocate(size_t bytes, bool zeroed);
 void nnc_release(void *memory);
 
+/* For zeroed memory that will be read and then written; it changes no value. The read would borrow
+ * a shared page of zeros, and replacing that interrupts every core that the process is running on.
+ */
+void nnc_touch_pages(void *memory, size_t bytes);
+
 static inline size_t nnc_min(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t nnc_max(size_t a, size_t b) { return a > b ? a : b; }
 static inline size_t nnc_clamp(size_t x, size_t low, size_t high) {

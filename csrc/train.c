@@ -24,6 +24,10 @@ static void begin_descent(nnc_descent *descent, const nnc_learner *learner,
     nnc_begin_descent(descent, learner->layout->kernels->type, optimizer, learner->updates);
     descent->update.from = from, descent->update.to = to;
     descent->update.first = learner->first, descent->update.second = learner->second;
+    if (learner->updates) return;
+    const size_t bytes = learner->layout->parameter_bytes;
+    if (descent->update.action != NNC_DESCEND) nnc_touch_pages(learner->first, bytes);
+    if (descent->update.action == NNC_ADAPT) nnc_touch_pages(learner->second, bytes);
 }
 
 /* Sets the next update, with its terms shrunk if a stored gradient is too long. */
