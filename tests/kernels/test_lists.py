@@ -20,14 +20,14 @@ from nnc.engine import (
 
 COLUMNS, ROWS = 1333, 700
 # A lone output, narrow layers, part of a panel, and several panels.
-LAYERS = [(1,), (3,), (1, 2), (13, 1), (37, 4), (150, 70, 1)]
+LAYERS = [(1,), (3,), (1, 2), (10, 2), (13, 1), (37, 4), (150, 70, 1)]
 ADAM = Rule(True, 0.9, 0.999, 1e-8, weight_decay=0.1)
 
 pytestmark = pytest.mark.usefixtures("each_isa")
 
 
-def network(layers, dtype, inputs=None):
-    width = COLUMNS if inputs is None else sum(column.width for column in inputs)
+def network(layers, dtype, inputs=None, columns=COLUMNS):
+    width = columns if inputs is None else sum(column.width for column in inputs)
     activations = ("relu",) * (len(layers) - 1) + ("sigmoid",)
     architecture = Architecture((width, *layers), activations, np.dtype(dtype), inputs)
     values = np.random.default_rng(0).normal(0, 0.1, architecture.parameter_count)
@@ -76,6 +76,23 @@ def assert_as_dense(parameters, X, outputs, scaling=None):
 @pytest.mark.parametrize("layers", LAYERS, ids=str)
 def test_a_network(layers, dtype):
     assert_as_dense(network(layers, dtype), thin_rows().astype(dtype), layers[-1])
+
+
+def test_every_width_of_a_narrow_layer(dtype):
+    X = thin_rows()[:40, :390].astype(dtype)  # short enough for two vectors of outputs to be narrow
+    for outputs in range(1, 33):
+        parameters = network((outputs,), dtype, columns=390)
+        np.testing.assert_array_equal(parameters.scores(compressed(X)), parameters.scores(X))
+
+
+def test_terms_out_of_order_or_past_the_room_are_left_out():
+    """Only a matrix that another thread is changing has them."""
+    values, positions = np.ones(7), np.array([5, 2, 9, 1, 2, 3, 4], np.int32)
+    changed = SparseRows(values, positions, np.array([0, 3, 7], np.int64), (2, COLUMNS), 3)
+    kept = np.zeros((2, COLUMNS))
+    kept[0, [5, 9]] = kept[1, [1, 2, 3]] = 1
+    parameters = network((37, 4), "float64")
+    np.testing.assert_array_equal(parameters.predict(changed), parameters.predict(kept))
 
 
 @pytest.mark.parametrize("layers", [(1,), (37, 4)], ids=str)
