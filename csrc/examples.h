@@ -49,10 +49,12 @@ static inline nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kern
     return nnc_listed(order->rows + (positions.first - order->positions.first), positions.count);
 }
 
-/* Whether their rows are likely to be in main memory. */
+/* Whether their rows are likely to be in main memory. Short ones gain less from being fetched
+ * ahead, as the processor has dozens of their loads under way at once. */
 static inline bool nnc_are_distant(const nnc_examples *examples) {
     const nnc_rows *rows = &examples->source.rows;
-    return (uint64_t)examples->count * rows->columns * nnc_element_size(rows->element) >= 8 << 20;
+    const uint64_t row_bytes = rows->columns * nnc_element_size(rows->element);
+    return examples->count * row_bytes >= (row_bytes > 128 ? 3u : 8u) << 20;
 }
 
 static inline bool nnc_were_fetched(const nnc_order *order, nnc_range positions) {
