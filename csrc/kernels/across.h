@@ -8,7 +8,8 @@ INLINE bool begin_by_dots(const nnc_layer *layer, const real *parameters, nnc_ma
     for (size_t i = 0; i < blocks * ACROSS; i += height)
         dots(matrix_at(weights.data, weights.stride), layer->outputs,
              panels_from(plain(rows), i, 0), height, layer->inputs,
-             matrix_at(unit_in(output, i / ACROSS * layer->outputs) + i % ACROSS, ACROSS), distant);
+             matrix_at(unit_in(output, i / ACROSS * layer->outputs) + i % ACROSS, ACROSS), distant,
+             NULL);
     return activate_layer(layer, parameters, blocks, output);
 }
 

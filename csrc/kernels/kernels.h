@@ -47,7 +47,7 @@ typedef struct {
     bool biases;
 } nnc_piece;
 
-/* Cache lines that a thread will soon read. Dense tiles ask for them between their terms, at an
+/* Cache lines that a thread will soon read. Dense tiles and dots ask for them as they go, at an
  * even pace: the memory system drops requests, or stalls, if they come much faster. Places in the
  * list count in parts of a line. */
 enum { NNC_WISH_PARTS = 256 };

@@ -63,9 +63,10 @@ def trained(case, examples, batch_size, steps):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_rows_that_are_fetched_ahead(threads):
+@pytest.mark.parametrize(("sizes", "rows"), [((40, 50, 1), 60_000), ((200, 3, 1), 6_000)], ids=str)
+def test_rows_that_are_fetched_ahead(sizes, rows, threads):
     """Only data past several MB is, which these rows are in float32 and not in float16."""
-    case, rows = case_for((40, 50, 1), 2000, np.float32), 60_000
+    case = case_for(sizes, 2000, np.float32)
     X, y = (np.resize(array, (rows, array.shape[1])) for array in (case.X, case.y))
     weights = np.random.default_rng(0).uniform(0.5, 1.5, rows)
     _native.set_threads(threads)
