@@ -50,7 +50,7 @@ class BuildExtension(build_ext):
                 return compile_in_turn([source], **options | {"extra_postargs": flags})[0]
 
             # The first goes alone, as it is then that MSVC's wrapper sets itself up.
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
+            with ThreadPoolExecutor(os.process_cpu_count()) as pool:
                 return [compile_one(sources[0]), *pool.map(compile_one, sources[1:])]
 
         self.compiler.compile = compile_at_once
@@ -101,9 +101,10 @@ native = Extension(
     depends=library_files("*.h"),
     include_dirs=["csrc/include", "csrc", np.get_include()],
     define_macros=[
+        # Later levels make a call of each reference count, which slows one row by a sixth.
         ("Py_LIMITED_API", "0x030B0000"),
         ("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION"),
-        ("NPY_TARGET_VERSION", "NPY_1_25_API_VERSION"),  # which is also that of 1.26
+        ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
     ],
     py_limited_api=True,
 )
@@ -112,5 +113,5 @@ setup(
     # With no extension the wheel is tagged py3-none-any, so it cannot pass for a platform's.
     ext_modules=cythonize([native], build_dir="build/cython") if wants_extension() else [],
     cmdclass={"build_ext": BuildExtension, "build_py": BuildPackage},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp314"}},
 )

@@ -5,7 +5,7 @@ shopt -s inherit_errexit
 cd "$(dirname "$0")/.." || exit
 root=$PWD
 work=$root/build/platforms
-oldest_python=3.11
+oldest_python=$(<.python-version)
 newest_python=3.15
 
 # Whatever runs here must find nnc where it was installed, and choose its engine unprompted.

@@ -91,7 +91,7 @@ class Case:
             return 2 * self.batch * self.weight_count
         return self.batch * (6 * self.weight_count - 2 * self.sizes[0] * self.sizes[1])
 
-    def on_rows(self, rows: int, job: Job = "predict", note: str = "") -> "Case":
+    def on_rows(self, rows: int, job: Job = "predict", note: str = "") -> Case:
         """Return another job for the same network."""
         return replace(self, job=job, batch=rows, note=note or self.note)
 

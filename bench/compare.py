@@ -50,7 +50,7 @@ def _measure(comparison: Comparison, threads: int, options: Options) -> Table:
     rivals = [name for name in comparison.rivals if name in options.peers]
     settings = rivals, options.rounds, 0 if options.quick else comparison.patience
     outcomes = [worker.submit(contest.run, case, *settings).result() for case in cases]
-    rows = list(map(_row, cases, outcomes))
+    rows = list(map(_row, cases, outcomes, strict=True))
     if comparison.with_floors:
         for case, outcome, row in zip(cases, outcomes, rows, strict=True):
             least = worker.submit(floor, case, isa, outcome.peak).result()

@@ -76,7 +76,13 @@ print(f"\na new loan is {chance:.0%} likely to go {model.classes[1]}")
 figure, (left, right) = plt.subplots(1, 2, figsize=(11, 4.4), layout="constrained")
 for (name, chance), marker in zip(chances.items(), "o^", strict=True):
     CalibrationDisplay.from_predictions(
-        y[test] == "unpaid", chance, n_bins=8, name=name, marker=marker, ax=left
+        y[test] == "unpaid",
+        chance,
+        n_bins=8,
+        strategy="uniform",
+        name=name,
+        curve_kwargs={"marker": marker},
+        ax=left,
     )
 left.set(xlabel="predicted chance of going unpaid", ylabel="share that went unpaid")
 nnc.plot.decision_boundary(model, X[-800:], y[-800:], columns=("income", "amount"), ax=right)

@@ -1,7 +1,5 @@
 """Checks a network's description against the limits, and draws its first weights."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterable, Sequence

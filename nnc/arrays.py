@@ -3,8 +3,6 @@
 An array of a readable type is never copied, and every scan goes a block at a time.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable, Iterator
@@ -81,7 +79,7 @@ def _is_one_sound_row(matrix: Any) -> bool:
     return (
         matrix.indptr.tolist() == [0, len(matrix.data)] == [0, len(places) - 2]
         and matrix.shape[:-1] == (1,)
-        and all(map(lt, places, places[1:]))
+        and all(map(lt, places, places[1:], strict=False))
     )
 
 

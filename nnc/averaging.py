@@ -1,7 +1,5 @@
 """A running average of a network's parameters over the epochs of a fit."""
 
-from __future__ import annotations
-
 from nnc.engine import Architecture, Array, Engine, Parameters
 
 

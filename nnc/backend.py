@@ -1,7 +1,5 @@
 """Chooses the engine, and applies the environment's overrides to it."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from functools import cache

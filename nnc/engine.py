@@ -7,14 +7,12 @@ Parameters, gradients and moments cross this boundary as one flat vector: for ea
 weights, `(fan_out, fan_in)` row by row, then its biases; and last, the embeddings.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+type Array = np.ndarray[Any, np.dtype[Any]]
 
 # The order of these names is that of the enumerations in the C library.
 ACTIVATIONS = (
@@ -129,7 +127,7 @@ class SparseRows(NamedTuple):
 
 
 # A 2-D array of booleans, integers or floats of up to 64 bits, with any strides and byte order.
-Rows: TypeAlias = Array | SparseRows
+type Rows = Array | SparseRows
 
 
 class Examples(NamedTuple):

@@ -1,7 +1,5 @@
 """Checks targets and row weights, and joins them with their rows."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,11 +1,8 @@
 """The record of a fit, and the decision at each epoch's end whether to go on."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from threading import Event
-from typing import TypeAlias
 
 import numpy as np
 
@@ -47,7 +44,7 @@ class History:
 
 
 # Called after each epoch. If it returns True, the fit stops.
-Callback: TypeAlias = Callable[[History], object]
+type Callback = Callable[[History], object]
 
 
 class Monitor:

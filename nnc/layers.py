@@ -1,7 +1,5 @@
 """Weights as users hold them, a matrix and a vector for each layer, to and from a flat vector."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any

@@ -1,7 +1,5 @@
 """Runs SciPy's L-BFGS on an engine's loss and gradient."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any

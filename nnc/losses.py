@@ -1,9 +1,6 @@
 """The losses that users name, and the outputs that each suits."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from nnc import options
 from nnc.engine import ACTIVATIONS, Objective
@@ -30,7 +27,7 @@ class Quantile:
         options.settle(self, q=options.real("q", self.q, positive=True, below=1))
 
 
-Loss: TypeAlias = str | Huber | Quantile
+type Loss = str | Huber | Quantile
 
 _OUTPUTS = {
     "squared": ACTIVATIONS,

@@ -244,7 +244,7 @@ class Model:
         if row is not None:
             try:
                 return self._ensemble.predict(row)
-            except (UnreadableError, NotFiniteError):
+            except UnreadableError, NotFiniteError:
                 pass  # the long way converts the array, or says what is wrong
         return self._map(X, self._ensemble.predict)
 

@@ -198,7 +198,7 @@ class Network:
             if out is None:
                 return self._learner.parameters.predict(X)
             return self._learner.parameters.predict_into(X, out)
-        except (UnreadableError, NotFiniteError):
+        except UnreadableError, NotFiniteError:
             pass
         return self._predict_refused(X, out)
 
@@ -266,7 +266,7 @@ class Network:
         """Return the outputs, and their derivatives by the inputs: `(outputs, inputs)` a row."""
         try:
             return self._learner.parameters.jacobian(X)
-        except (UnreadableError, NotFiniteError):
+        except UnreadableError, NotFiniteError:
             pass
         rows, single = as_rows(X, self._width)
         try:

@@ -1,9 +1,7 @@
 """The optimisers' settings. They hold no state: a network keeps its own moments."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from nnc import options
 from nnc.engine import Rule
@@ -103,7 +101,7 @@ class LBFGS:
         )
 
 
-Optimizer: TypeAlias = SGD | Adam | LBFGS
+type Optimizer = SGD | Adam | LBFGS
 
 
 def to_plain(settings: Any) -> Any:

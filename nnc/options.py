@@ -1,7 +1,5 @@
 """Checks of single arguments. Each returns the value as a plain Python type."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection
 from numbers import Real

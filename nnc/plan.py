@@ -1,7 +1,5 @@
 """Turns an optimiser's settings into what the engines take: a rule, rates and a batch size."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

@@ -4,8 +4,6 @@ Nothing here has state, so both engines draw the same numbers in any order and o
 `csrc/random.h` mirrors the shuffle and the dropout masks.
 """
 
-from __future__ import annotations
-
 from enum import IntEnum
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How to fit a table: every setting, and the choice of them from the table's size and columns."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """What a network gives back from a forward and a backward pass."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from nnc.engine import Array

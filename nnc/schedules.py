@@ -1,7 +1,5 @@
 """Learning rates that change from step to step. A step is one batch, and the first is step 0."""
 
-from __future__ import annotations
-
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Where the C library's sources are."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 

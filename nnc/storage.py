@@ -1,7 +1,5 @@
 """Named arrays and a description, to one safetensors file and back. See docs/file-format.md."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil
@@ -9,14 +7,14 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn, TypeAlias
+from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
 from nnc.engine import Array
 from nnc.errors import FileFormatError, InputTypeError, TooLargeError
 
-FilePath: TypeAlias = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 VERSION = 1
 _LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4

@@ -1,7 +1,5 @@
 """A network's changing state, and the loops that train it. The data is trusted here."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from functools import partial

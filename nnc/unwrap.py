@@ -1,7 +1,5 @@
 """Wherever a model is taken, a `Network`, a `Model` or a fitted estimator will do."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from nnc.errors import InputError, InputTypeError

@@ -51,9 +51,7 @@ def assert_same_bits(a, b):
 
 
 def assert_close(found, expected, rtol=1e-7, atol=0):
-    """`assert_allclose(strict=True)`, which NumPy 1 lacks."""
-    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
-    np.testing.assert_allclose(found, expected, rtol, atol)
+    np.testing.assert_allclose(found, expected, rtol, atol, strict=True)
 
 
 def assert_same_in_any_batch(found, expected):

@@ -28,7 +28,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: python -m pip install "cibuildwheel~=4.4"
       - run: python -m cibuildwheel --output-dir wheelhouse
       - uses: actions/upload-artifact@v5
@@ -49,7 +49,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.x"
+          python-version-file: .python-version
       - run: python -m pip install build && python -m build --sdist
       - name: Install the sdist, and run the tests that it holds
         run: |

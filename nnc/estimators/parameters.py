@@ -1,7 +1,5 @@
 """Checks scikit-learn's parameters, and lays those that are set over a recipe."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace

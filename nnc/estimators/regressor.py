@@ -1,7 +1,5 @@
 """The regressor."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Self
 

@@ -1,7 +1,5 @@
 """Reports on each epoch: scikit-learn's validation score, and its line of progress."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from functools import partial
 

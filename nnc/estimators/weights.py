@@ -1,7 +1,5 @@
 """`coefs_` and `intercepts_`: one network's layers, with the scaling of both sides folded in."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nnc.engine import Array

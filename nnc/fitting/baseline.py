@@ -1,7 +1,5 @@
 """The best constant prediction: where the networks start, and what they must beat."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The course of a fit: read, learn the encoding, train the members, and judge the result."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Callable

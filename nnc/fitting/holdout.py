@@ -1,7 +1,5 @@
 """Chooses the rows that each member validates on."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nnc.arrays import BLOCK_VALUES

@@ -1,12 +1,9 @@
 """One network of a model in training."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from threading import Event
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +19,7 @@ from nnc.tables.columns import Column, inputs_of
 from nnc.training import Learner
 
 # Called after each epoch with the member's parameters, its validation examples and its history.
-Observer: TypeAlias = Callable[[Parameters, Examples | None, History], None]
+type Observer = Callable[[Parameters, Examples | None, History], None]
 
 _SMALLEST_ADAPTIVE_RATE = 1e-6
 # Slow, faint waves, so that a network begins smooth and grows the detail that the data asks for.

@@ -1,16 +1,11 @@
 """Shares the cores among a model's members."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from threading import Event, Lock
-from typing import TypeVar
 
 from nnc.engine import Engine
-
-_T = TypeVar("_T")
 
 _lock = Lock()
 _limits: list[int] = []  # the engine's own setting, then those of the calls in progress
@@ -33,7 +28,7 @@ def at_most(threads: int | None, engine: Engine) -> Iterator[None]:
             engine.set_threads(min(_limits[1:]) if len(_limits) > 1 else _limits.pop())
 
 
-def run_all(job: Callable[[int, Event], _T], count: int, threads: int) -> list[_T]:
+def run_all[T](job: Callable[[int, Event], T], count: int, threads: int) -> list[T]:
     """Run `job(index, cancel)` for each index. An error or Ctrl-C sets `cancel` for the rest."""
     cancel = Event()
     if min(count, threads) == 1:

@@ -1,7 +1,5 @@
 """A model's answers as one picture can show them: a class, or one value, for each encoded row."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

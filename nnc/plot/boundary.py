@@ -1,7 +1,5 @@
 """What a model answers across a plane, under the rows that it was asked about."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
@@ -110,7 +108,7 @@ class _Grid:
     def __init__(self, question: Question, plane: Plane) -> None:
         self._plane = plane
         self.columns = [question.columns[j] for j in plane.positions] or [Column(), Column()]
-        self.limits = np.array([*map(_limits, plane.places.T, self.columns)])
+        self.limits = np.array([*map(_limits, plane.places.T, self.columns, strict=True)])
         architecture = question.model.architecture
         cost = architecture.parameter_count * len(getattr(question.model, "members", "1"))
         cost += 100 * architecture.sizes[0]  # making a row costs more than multiplying it

@@ -1,7 +1,5 @@
 """Line charts: the loss by epoch, and the gradient by layer. Several may share their axes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

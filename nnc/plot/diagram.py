@@ -1,7 +1,5 @@
 """A network as circles and lines, with its weights, its bias units and one row's activations."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple

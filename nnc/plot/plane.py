@@ -1,7 +1,5 @@
 """The plane on which a model of many columns is drawn."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -40,7 +38,7 @@ def levels(column: Column) -> Sequence[str]:
 
 def choose_plane(question: Question, columns: Any) -> Plane:
     """Return the plane of the given columns; or else the one that tells most about the model."""
-    typical = np.array([*map(_typical, question.rows.T, question.columns)])
+    typical = np.array([*map(_typical, question.rows.T, question.columns, strict=True)])
     if columns is not None:
         return _of_columns(question, typical, _positions(question.columns, columns))
     usable = [j for j, column in enumerate(question.columns) if column.kind != "ignored"]

@@ -1,7 +1,5 @@
 """What all the pictures share: their axes, their colours, and text that stays text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

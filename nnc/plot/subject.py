@@ -1,7 +1,5 @@
 """One view of a `Network`, a `Model` or a fitted estimator, for the pictures of its layers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import compress
 from typing import Any

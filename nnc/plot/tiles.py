@@ -1,7 +1,5 @@
 """The first layer's weights: an image for each unit, or one matrix if the inputs are no image."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Sequence

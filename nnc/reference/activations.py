@@ -1,7 +1,5 @@
 """Each activation a = g(z), next to its slope g′(z). All are computed in float64, then rounded."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Several networks as one function, from raw columns to the user's units."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The input stage: typed columns in, the first dense layer's values out. See `engine.Input`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

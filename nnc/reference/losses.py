@@ -1,7 +1,5 @@
 """Each row's loss ℓ, next to δ = ∂ℓ/∂z of the last layer."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nnc.engine import Array, Objective

@@ -4,10 +4,7 @@ Each row of an array is one example, so the textbook's W·a is written a @ W.T. 
 layer: a[0] is the input, and W[i] leads from layer i to layer i + 1.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 
@@ -26,8 +23,8 @@ from nnc.reference.losses import loss_and_delta
 from nnc.reference.rows import blocks, quietly, read, readable, require_finite
 
 # Dropout's factors for each hidden layer: 0 for a dropped unit, and 1 / (1 − p) for a kept one.
-Masks: TypeAlias = dict[int, Array]
-Layers: TypeAlias = dict[int, Array]
+type Masks = dict[int, Array]
+type Layers = dict[int, Array]
 
 
 class Parameters:

@@ -1,7 +1,5 @@
 """SGD and Adam, and the loop over shuffled batches."""
 
-from __future__ import annotations
-
 import math
 import time
 from functools import partial

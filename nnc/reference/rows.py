@@ -1,10 +1,7 @@
 """Reads rows a block at a time, so that no data set is ever copied, or made dense, whole."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 import numpy as np
 
@@ -13,15 +10,12 @@ from nnc.engine import Array, NotFiniteError, Rows, Scaling, SparseRows, Unreada
 BLOCK_VALUES = 2**18
 SCALED_LIMIT = 1e9
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
 
-
-def quietly(function: Callable[_P, _R]) -> Callable[_P, _R]:
+def quietly[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Silence NumPy's warnings in `function`, which reports with `require_finite` instead."""
 
     @wraps(function)
-    def quiet(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def quiet(*args: P.args, **kwargs: P.kwargs) -> R:
         with np.errstate(all="ignore"):
             return function(*args, **kwargs)
 

@@ -1,7 +1,5 @@
 """Class labels as text, with the names of their types."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from datetime import date, datetime, time
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """A model's columns, target and members, to a file and back."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, get_args
@@ -90,7 +88,7 @@ def _read_column(fields: dict[str, Any], scaling: Sequence[float]) -> Column:
     categories = _texts("categories", fields.get("categories", []))
     spellings = _texts("aliases", [spelling for spelling, _ in column.aliases])
     indices = [options.whole("an alias", i, 0, len(categories) - 1) for _, i in column.aliases]
-    kind = options.choice("a column's kind", fields["kind"], get_args(Kind))
+    kind = options.choice("a column's kind", fields["kind"], get_args(Kind.__value__))
     options.choice("a column's notation", column.notation, _NOTATIONS)
     if (kind == "category") != bool(categories) or not isinstance(column.name, str | int | None):
         raise InputError(f"{column} is not a valid column")
@@ -99,7 +97,7 @@ def _read_column(fields: dict[str, Any], scaling: Sequence[float]) -> Column:
 
 
 def _read_target(fields: Mapping[str, Any], scaling: Array) -> Target:
-    options.choice("the task", fields["task"], get_args(Task))
+    options.choice("the task", fields["task"], get_args(Task.__value__))
     texts = _texts("labels", fields["labels"])
     labels = tuple(read_label(*pair) for pair in zip(texts, fields["label_types"], strict=True))
     dtype = np.dtype(fields["label_dtype"] or object)

@@ -1,7 +1,5 @@
 """A network's layers, parameters and training state, to a file and back."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Spellings of categories, for readers that cannot fold text as Python does."""
 
-from __future__ import annotations
-
 import math
 import unicodedata
 

@@ -1,7 +1,5 @@
 """Single values of any Python type, and the number that a column makes of each."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta

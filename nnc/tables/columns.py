@@ -1,17 +1,15 @@
 """What is known about a column: plain data, ready for JSON."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from nnc.engine import Input, Scaling
 
-Kind: TypeAlias = Literal["number", "boolean", "date", "duration", "category", "ignored"]
-Name: TypeAlias = str | int
+type Kind = Literal["number", "boolean", "date", "duration", "category", "ignored"]
+type Name = str | int
 
 # Brings any deviation to zero in float32, and unlike infinity is a number in C, JSON and ONNX.
 _SILENCING_SCALE = 1e300

@@ -1,7 +1,5 @@
 """Joins a table with its targets and weights, learns their encoding, and applies it for a fit."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Finds what each column holds: its kind, its notation and its categories."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections import Counter

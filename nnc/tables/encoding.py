@@ -1,7 +1,5 @@
 """Reads tables and single rows as float64: one number for each of a model's columns."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -155,7 +153,7 @@ class Encoder:
                 return np.frombuffer(self._pack(*numbers))
             except struct.error:
                 return np.frombuffer(self._pack(*[nan if v is None else v for v in numbers]))
-        except (struct.error, CellError, TypeError, IndexError, OverflowError):
+        except struct.error, CellError, TypeError, IndexError, OverflowError:
             return self._row_with_care(values)
 
     def _row_with_care(self, values: Sequence[Any]) -> Array:

@@ -1,7 +1,5 @@
 """What is raised about a table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from reprlib import Repr
 

@@ -1,7 +1,5 @@
 """One view of every kind of table. Nothing is copied until a block of rows is asked for."""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence

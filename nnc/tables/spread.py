@@ -1,7 +1,5 @@
 """Measures where columns lie and how far they spread, in one pass and in bounded memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 

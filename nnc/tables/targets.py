@@ -1,10 +1,8 @@
 """What a model predicts: labels or values, and how the networks' outputs stand for them."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -25,7 +23,7 @@ from nnc.tables.sources import (
     table_of_columns,
 )
 
-Task: TypeAlias = Literal["regression", "binary", "multiclass", "multilabel"]
+type Task = Literal["regression", "binary", "multiclass", "multilabel"]
 
 
 class Target(NamedTuple):

@@ -4,8 +4,6 @@ Some text reads two ways ("1,234", "01/02/2024"). A whole column shares one nota
 values that read only one way decide; where none does, that is an error and never a guess.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable, Sequence

@@ -1,8 +1,6 @@
 """Finds the networks inside whatever kind of model is to be checked."""
 
-from __future__ import annotations
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from nnc.training import Learner
 from nnc.unwrap import require_fitted
 
 # Without targets, the objective is None and the examples' y means nothing.
-Case: TypeAlias = tuple[Learner, Examples, Objective | None]
+type Case = tuple[Learner, Examples, Objective | None]
 
 
 def cases_of(

@@ -1,7 +1,5 @@
 """`check_gradients`: backpropagation against finite differences of the loss."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """How far rounding may move the input stage's embeddings and their derivatives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

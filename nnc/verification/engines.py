@@ -5,8 +5,6 @@ up into a tolerance that would hide a fault, and a z that rounds to the other si
 raises no false alarm.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -132,7 +132,7 @@ def test_numbers_are_rounded_as_python_rounds_them(readers):
         random.integers(-300, 280, 5000),
     )
     ties = ["9007199254740993", "9007199254740995", "4503599627370496.5", "1e23", "5e-324"]
-    for cell in (*map(repr, doubles), *map("{}e{}".format, digits, powers), *ties):
+    for cell in (*map(repr, doubles), *map("{}e{}".format, digits, powers, strict=True), *ties):
         assert readers[0]("number", cell) == float(cell), cell
 
 
@@ -152,7 +152,7 @@ def test_where_both_read_a_mangled_cell_they_agree(readers, data):
     cell = cell[:place] + data.draw(st.text("0129 .,:-+/e", max_size=2)) + cell[place + cut :]
     try:
         found, expected = (read(name, cell) for read in readers)
-    except (StatusError, nnc.TableError):
+    except StatusError, nnc.TableError:
         return
     if name == "category":
         assert_equal(found, expected)

@@ -48,7 +48,7 @@ def test_a_model_from_the_text_of_a_table(through_c, task, dtype):
     model, X = fitted(task, dtype), new_rows()
     loaded = through_c(model)
     places = [loaded.find_column(name.encode()) for name in X.columns]
-    rows = np.array([[*map(loaded.read, places, row)] for row in as_text(X)])
+    rows = np.array([[*map(loaded.read, places, row, strict=True)] for row in as_text(X)])
     assert_array_equal(rows, model.encode(X))
     outputs, slopes = loaded.run(rows, jacobian=True)
     assert_allclose(outputs, outputs_of(model, X), rtol=1e-5, atol=1e-6)

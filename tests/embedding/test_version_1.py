@@ -43,5 +43,5 @@ def test_a_model(name, backend):
 def test_a_model_in_c(name, library):
     expected, loaded = EXPECTED[name], library.load(FOLDER / f"{name}.safetensors")
     places = [loaded.find_column(column.encode()) for column in expected["columns"]]
-    rows = np.array([[*map(loaded.read, places, row)] for row in expected["rows"]])
+    rows = np.array([[*map(loaded.read, places, row, strict=True)] for row in expected["rows"]])
     assert_allclose(loaded.run(rows), expected["outputs"], 1e-5)

@@ -14,7 +14,6 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
-from sklearn.utils.validation import has_fit_parameter
 
 import nnc
 from nnc import MLPClassifier, MLPRegressor
@@ -25,7 +24,6 @@ X, CLASSES = load_wine(return_X_y=True)
 STANDARD = (X - X.mean(axis=0)) / X.std(axis=0)
 VALUES = 1000 + 50 * STANDARD[:, 0] * STANDARD[:, 1] + 80 * STANDARD[:, 2]
 FLAGS = np.column_stack([CLASSES == 0, VALUES > 1000]).astype(int)
-THEY_TAKE_WEIGHTS = has_fit_parameter(neural_network.MLPClassifier(), "sample_weight")  # since 1.7
 MODES = pytest.mark.parametrize("layers", [None, 20], ids=["default", "plain"])
 
 
@@ -42,8 +40,6 @@ def test_takes_every_parameter_and_has_every_attribute(name):
     assert [W.shape for W in ours.coefs_] == [W.shape for W in theirs.coefs_]
     for method in ("fit", "partial_fit"):
         names = [*inspect.signature(getattr(theirs, method)).parameters]
-        if not THEY_TAKE_WEIGHTS:
-            names.insert(2, "sample_weight")
         assert [*inspect.signature(getattr(ours, method)).parameters][: len(names)] == names
 
 
@@ -67,8 +63,6 @@ def test_takes_every_parameter_and_has_every_attribute(name):
 @pytest.mark.parametrize("weight", [None, 3.0])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_from_the_same_start_it_follows_scikit_learn(settings, weight, monkeypatch):
-    if weight and not THEY_TAKE_WEIGHTS:
-        pytest.skip("this scikit-learn's networks take no weights")
     common = {"hidden_layer_sizes": (6,), "batch_size": 89, "shuffle": False, "random_state": 0}
     weights = weight and np.full(len(X), weight)
     start = MLPClassifier(**common, max_iter=1, learning_rate_init=1e-30).fit(STANDARD, CLASSES)

@@ -137,7 +137,10 @@ def test_what_is_no_fitted_estimator():
 
 
 @pytest.fixture
-def to_onnx():
+def to_onnx(monkeypatch):
+    # skl2onnx 1.20 imports these two, which scikit-learn has removed.
+    for name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor"):
+        monkeypatch.setattr(f"sklearn.linear_model.{name}", type(name, (), {}), raising=False)
     return pytest.importorskip("skl2onnx", reason="skl2onnx is not installed").to_onnx
 
 

@@ -173,7 +173,9 @@ def test_compiled_modules(way):
     elif way == "export":
         imported = nnc.from_torch(torch.export.export(module, example).module())
     else:
-        compiled = torch.jit.script(module) if way == "script" else torch.jit.trace(module, example)
+        # PyTorch 2.16 has made these private, but users of earlier releases have such modules.
+        script, trace = torch.jit._script.script, torch.jit._trace.trace
+        compiled = script(module) if way == "script" else trace(module, example)
         imported = nnc.from_torch(compiled)
     agrees(imported, module)
 

@@ -1,7 +1,5 @@
 """A network or a model as C source, or as an ONNX graph."""
 
-from __future__ import annotations
-
 from importlib.util import find_spec
 from typing import Any
 

@@ -4,8 +4,6 @@ The headers are formatted by clang-format, so each definition ends with a line, 
 parsing that this takes.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

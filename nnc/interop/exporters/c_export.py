@@ -1,7 +1,5 @@
 """`export_c`: one C file and its header, from the library's own forward pass."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The header of exported C, which is its manual."""
 
-from __future__ import annotations
-
 from string import Template
 
 from nnc.interop.exporters.c_literals import quoted

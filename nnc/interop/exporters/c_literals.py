@@ -1,7 +1,5 @@
 """Numbers and text as C and C++ read them back exactly."""
 
-from __future__ import annotations
-
 import string
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """The constants of exported C that describe the networks, and the code that runs them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The input stage of exported C."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from nnc.engine import Architecture, Array, Input

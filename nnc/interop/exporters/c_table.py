@@ -1,7 +1,5 @@
 """The constants of exported C that describe a model's columns and target."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np

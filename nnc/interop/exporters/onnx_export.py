@@ -1,7 +1,5 @@
 """`export_onnx`: the encoding, the networks and the labels as one graph."""
 
-from __future__ import annotations
-
 from functools import partial, reduce
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Dense layers as ONNX nodes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """The input stage as ONNX nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What the exporters take."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from nnc.errors import InputError

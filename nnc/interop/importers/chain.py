@@ -1,7 +1,5 @@
 """What a source does to one row, as steps that each point to the step before."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -166,4 +164,4 @@ def same_function(a: Step, b: Step) -> bool:
         return type(one) is type(other) and one.width == other.width
 
     first, second = history(a), history(b)
-    return len(first) == len(second) and all(map(alike, first, second))
+    return len(first) == len(second) and all(map(alike, first, second, strict=True))

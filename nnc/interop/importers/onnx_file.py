@@ -1,10 +1,8 @@
 """Reads an ONNX file and its tensors, trusting nothing that it declares."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 import onnx
@@ -14,7 +12,7 @@ from nnc.engine import Array
 from nnc.errors import InputTypeError
 from nnc.interop.importers.errors import MalformedModelError, UnsupportedModelError
 
-Source: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | onnx.ModelProto
+type Source = str | os.PathLike[str] | bytes | IO[bytes] | onnx.ModelProto
 
 _TYPES = onnx.TensorProto
 FLOAT_TYPES = (_TYPES.FLOAT, _TYPES.DOUBLE, _TYPES.FLOAT16, _TYPES.BFLOAT16)
@@ -31,7 +29,7 @@ def read_model(source: Source) -> tuple[onnx.ModelProto, Path | None]:
     if isinstance(source, bytes):
         try:
             source = onnx.ModelProto.FromString(source)
-        except (DecodeError, UnicodeDecodeError):
+        except DecodeError, UnicodeDecodeError:
             raise MalformedModelError("this is no ONNX file, or it is damaged or cut off") from None
     if not isinstance(source, onnx.ModelProto):
         raise InputTypeError(

@@ -1,7 +1,5 @@
 """Runs the nodes that a graph's outputs need, with its functions and its settled `If`s."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter

@@ -1,7 +1,5 @@
 """`from_onnx`, and what it makes of the shape that a graph declares for its input."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """The end of a classifier's graph, where probabilities become labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

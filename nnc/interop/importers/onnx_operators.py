@@ -5,8 +5,6 @@ opsets in which `axes` is an attribute and those in which it is an input, and an
 nobody here has thought of is refused, not ignored.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
@@ -321,7 +319,7 @@ def _reduce(
     return x.reduce(name, axes[0], bool(keepdims))
 
 
-def _norm(x: Array, axes: Any, keepdims: bool) -> Any:
+def _norm(x: Array, axes: Any, keepdims: Any) -> Any:
     return np.sqrt(np.sum(x * x, axes, keepdims=keepdims))
 
 

@@ -1,7 +1,5 @@
 """`Signal`: a stand-in for a tensor that depends on the input, with an array's arithmetic."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """`from_sklearn`: a fitted multi-layer perceptron, with the affine steps around it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

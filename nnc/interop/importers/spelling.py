@@ -3,8 +3,6 @@
 Here alone may two branches join. Each function returns the step that the spelling stands for.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

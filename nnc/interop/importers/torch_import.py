@@ -3,8 +3,6 @@
 That sees what the module does, however it is written, and fails where it would read a value.
 """
 
-from __future__ import annotations
-
 import copy
 import math
 import warnings

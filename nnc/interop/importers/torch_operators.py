@@ -1,7 +1,5 @@
 """PyTorch's ATen operators, on arrays and signals. Their in-place forms mean the same."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any
