@@ -45,12 +45,18 @@ static size_t stride_for(const nnc_kernels *kernels, size_t width) {
 
 /* Compares the vector operations for a row, forward and in the gradient. Dot products pay about
  * five more for each output, to add their lanes. */
-static bool is_narrow(const nnc_kernels *kernels, size_t inputs, size_t outputs) {
+static bool is_narrow(const nnc_kernels *kernels, size_t inputs, size_t outputs, bool rectified) {
     if (outputs == 1) return true;
-    if (outputs >= 2 * kernels->lanes) return false;
+    /* Past two vectors, skipping zeros gains too. Dots then have to win by a margin, and are known
+     * to do so only with vectors of 32 bytes, and inputs that are not a ReLU's. */
+    const bool is_few = outputs < 2 * kernels->lanes;
+    if (!is_few && (rectified || outputs >= nnc_panel(kernels) ||
+                    kernels->lanes * kernels->element_size != 32))
+        return false;
     /* A tile of long dot products outgrows the L1 cache, which costs more than a part vector. */
     if (outputs > kernels->lanes && inputs * kernels->element_size > 3200) return false;
     size_t along_outputs = 2 * inputs * nnc_divide_up(outputs, kernels->lanes);
+    if (!is_few) along_outputs -= along_outputs / 15;
     return outputs * (2 * nnc_divide_up(inputs, kernels->lanes) + 5) < along_outputs;
 }
 
@@ -130,7 +136,8 @@ static void place_layers(nnc_layout *layout, const nnc_architecture *a) {
         nnc_layer *layer = &layout->layers[l];
         *layer = (nnc_layer){
             .inputs = a->sizes[l], .outputs = a->sizes[l + 1], .activation = a->activations[l]};
-        layer->narrow = is_narrow(kernels, layer->inputs, layer->outputs);
+        layer->narrow = is_narrow(kernels, layer->inputs, layer->outputs,
+                                  l && layer[-1].activation == NNC_RELU);
         nnc_block stored = nnc_weights_of(layer);
         const size_t panel = nnc_panel(kernels), columns = stored.columns.count;
         const bool in_panels = !layer->narrow && columns > panel;

@@ -73,10 +73,12 @@ INLINE vec dense_tile(const int rows, const int vectors, asking asks, const oper
 INLINE bool dense_tiles(const int vectors, const operands *o) {
     const int height = tile_height(vectors);
     const size_t tallest = (size_t)height;
-    /* A last row alone would wait for its own sums, so it joins the rows of the tile before. */
-    const size_t whole = height > 2 && o->rows % tallest == 1 && o->rows > 1
-                             ? o->rows - 1 - tallest
-                             : o->rows / tallest * tallest;
+    /* A last row, or two short ones, would wait for their own sums, so they join the rows of the
+     * tile before. */
+    const size_t rest = o->rows % tallest;
+    const bool joins = o->rows > tallest && height > 2 &&
+                       (rest == 1 || (rest == 2 && height == 6 && vectors == 2));
+    const size_t whole = o->rows - rest - (joins ? tallest : 0);
     size_t row = 0;
     vec record = vec_splat(0);
     nnc_wish_list *list = o->wishes;
