@@ -156,28 +156,35 @@ INLINE vec softmax_delta(vec power, vec share, vec y, vec weight) {
     return vec_mul(vec_sub(vec_mul(power, share), y), weight);
 }
 
-INLINE void classes_across(const real *classes, size_t count, size_t width, vec y[LANES]) {
+enum { FEW_CLASSES = PANEL < 16 ? PANEL : 16 }; /* whole vectors */
+
+INLINE void classes_across(const real *classes, size_t count, size_t end, size_t width, vec *y) {
     vec offset = vec_load_first(classes, count);
-    for (size_t j = 0; j < LANES; j++, offset = vec_sub(offset, vec_splat(1)))
+    for (size_t j = 0; j < padded(end); j++, offset = vec_sub(offset, vec_splat(1)))
         y[j] = vec_keep(vec_less(vec_abs(offset), vec_splat(j < width ? 0.5f : 0)), vec_splat(1));
 }
 
-/* For up to LANES rows of at most LANES classes. */
+/* For up to LANES rows of at most FEW_CLASSES. */
 INLINE vec few_classes(const nnc_comparison *job, size_t first, size_t count, vec weight) {
-    const size_t stride = job->outputs.stride;
-    vec z[LANES], y[LANES], powers[LANES], mass = vec_splat(0), scores = vec_splat(0);
-    load_across(at(job->outputs, first, 0), count, stride, z);
-    if (job->classes)
-        classes_across((const real *)job->classes + first, count, job->width, y);
-    else
-        load_across((const real *)job->targets + first * stride, count, stride, y);
+    const size_t stride = job->outputs.stride, end = FEW_CLASSES == LANES ? LANES : job->width;
+    vec z[FEW_CLASSES], y[FEW_CLASSES], powers[FEW_CLASSES], mass = vec_splat(0),
+                                                             scores = vec_splat(0);
+    ROLLED
+    for (size_t j = 0; j < end; j += LANES) {
+        load_across(at(job->outputs, first, j), count, stride, z + j);
+        if (!job->classes)
+            load_across((const real *)job->targets + first * stride + j, count, stride, y + j);
+    }
+    if (job->classes) classes_across((const real *)job->classes + first, count, end, job->width, y);
     vec sum;
     powers_across(1, z, job->width, powers, &sum);
     for (size_t j = 0; j < job->width; j++)
         mass = vec_add(mass, y[j]), scores = vec_fma(y[j], z[j], scores);
     const vec share = vec_div(mass, sum);
     for (size_t j = 0; j < job->width; j++) y[j] = softmax_delta(powers[j], share, y[j], weight);
-    store_across((real *)job->deltas + first * stride, count, stride, y);
+    ROLLED
+    for (size_t j = 0; j < end; j += LANES)
+        store_across((real *)job->deltas + first * stride + j, count, stride, y + j);
     return softmax_loss(sum, mass, scores, weight);
 }
 
@@ -217,8 +224,8 @@ static void softmax_cross_entropy(const nnc_comparison *job, nnc_range rows) {
         const size_t count = smaller(end_of(rows) - first, LANES);
         const vec weight =
             job->weights ? vec_load_first((const real *)job->weights + first, count) : vec_splat(1);
-        const vec losses = job->width <= LANES ? few_classes(job, first, count, weight)
-                                               : many_classes(job, first, count, weight);
+        const vec losses = job->width <= FEW_CLASSES ? few_classes(job, first, count, weight)
+                                                     : many_classes(job, first, count, weight);
         vec_store_first((real *)job->losses + first, count, losses);
     }
 }
@@ -237,7 +244,7 @@ static void compare(const nnc_comparison *job, nnc_range rows) {
     const nnc_matrix outputs = matrix_at(at(job->outputs, rows.first, 0), stride);
     const bool is_softmax = job->activation == NNC_SOFTMAX;
     const bool is_fused = is_softmax && job->objective->loss == NNC_CROSS_ENTROPY;
-    if (job->classes && !(is_fused && job->width <= LANES)) spread_classes(job, rows);
+    if (job->classes && !(is_fused && job->width <= FEW_CLASSES)) spread_classes(job, rows);
     if (is_fused) {
         softmax_cross_entropy(job, rows);
         return;
