@@ -147,9 +147,13 @@ INLINE void compare_as(const nnc_loss loss, const nnc_comparison *job, nnc_range
 }
 
 /* With s = z - max z, the loss is (sum y) ln(sum e^s) - sum y s, and delta is p (sum y) - y. */
-INLINE vec softmax_loss(vec powers, vec mass, vec scores, vec weight) {
-    return vec_mul(
-        weight, vec_sub(vec_mul(mass, log1p_nonnegative(vec_sub(powers, vec_splat(1)))), scores));
+typedef struct {
+    vec powers, mass, scores; /* the sums of e^s, of y and of y s */
+} softmax_sums;
+
+INLINE vec softmax_loss(softmax_sums sums, vec weight) {
+    const vec logarithm = log1p_nonnegative(vec_sub(sums.powers, vec_splat(1)));
+    return vec_mul(weight, vec_sub(vec_mul(sums.mass, logarithm), sums.scores));
 }
 
 INLINE vec softmax_delta(vec power, vec share, vec y, vec weight) {
@@ -165,7 +169,7 @@ INLINE void classes_across(const real *classes, size_t count, size_t end, size_t
 }
 
 /* For up to LANES rows of at most FEW_CLASSES. */
-INLINE vec few_classes(const nnc_comparison *job, size_t first, size_t count, vec weight) {
+INLINE softmax_sums few_classes(const nnc_comparison *job, size_t first, size_t count, vec weight) {
     const size_t stride = job->outputs.stride, end = FEW_CLASSES == LANES ? LANES : job->width;
     vec z[FEW_CLASSES], y[FEW_CLASSES], powers[FEW_CLASSES], mass = vec_splat(0),
                                                              scores = vec_splat(0);
@@ -185,11 +189,12 @@ INLINE vec few_classes(const nnc_comparison *job, size_t first, size_t count, ve
     ROLLED
     for (size_t j = 0; j < end; j += LANES)
         store_across((real *)job->deltas + first * stride + j, count, stride, y + j);
-    return softmax_loss(sum, mass, scores, weight);
+    return (softmax_sums){sum, mass, scores};
 }
 
-/* For up to LANES rows, one at a time but for their logarithms. */
-INLINE vec many_classes(const nnc_comparison *job, size_t first, size_t count, vec weight) {
+/* For up to LANES rows, one at a time. */
+INLINE softmax_sums many_classes(const nnc_comparison *job, size_t first, size_t count,
+                                 vec weight) {
     const size_t width = job->width, stride = job->outputs.stride;
     real weights[LANES], totals[3][LANES] = {{0}};
     vec_store(weights, weight);
@@ -216,7 +221,7 @@ INLINE vec many_classes(const nnc_comparison *job, size_t first, size_t count, v
             vec_store(delta + j, softmax_delta(vec_load(delta + j), share, vec_load(y + j),
                                                vec_splat(weights[i])));
     }
-    return softmax_loss(vec_load(totals[0]), vec_load(totals[1]), vec_load(totals[2]), weight);
+    return (softmax_sums){vec_load(totals[0]), vec_load(totals[1]), vec_load(totals[2])};
 }
 
 static void softmax_cross_entropy(const nnc_comparison *job, nnc_range rows) {
@@ -224,9 +229,10 @@ static void softmax_cross_entropy(const nnc_comparison *job, nnc_range rows) {
         const size_t count = smaller(end_of(rows) - first, LANES);
         const vec weight =
             job->weights ? vec_load_first((const real *)job->weights + first, count) : vec_splat(1);
-        const vec losses = job->width <= FEW_CLASSES ? few_classes(job, first, count, weight)
-                                                     : many_classes(job, first, count, weight);
-        vec_store_first((real *)job->losses + first, count, losses);
+        const softmax_sums sums = job->width <= FEW_CLASSES
+                                      ? few_classes(job, first, count, weight)
+                                      : many_classes(job, first, count, weight);
+        vec_store_first((real *)job->losses + first, count, softmax_loss(sums, weight));
     }
 }
 
