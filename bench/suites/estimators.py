@@ -119,7 +119,9 @@ def _mixed_table(rows: int) -> tuple[Any, Any]:
         lambda: np.where(random.random(rows) < 0.1, np.nan, random.normal(size=rows)),
         lambda: random.integers(1000, size=rows),
         lambda: random.random(rows) < 0.3,
-        lambda: np.datetime64("2020-01-01", "s") + random.integers(10**8, size=rows),
+        lambda: (
+            np.datetime64("2020-01-01", "s") + random.integers(10**8, size=rows).astype("m8[s]")
+        ),
         lambda: words.take(random.integers(12, size=rows)),
         lambda: words.take(random.integers(5, size=rows)),
         lambda: pd.Categorical.from_codes(random.integers(12, size=rows), words),

@@ -13,7 +13,7 @@ carrier = random.choice(["Post", "Swift, Inc.", "Vélo"], 2000)
 km, day = random.uniform(1, 900, 2000).round(), random.integers(365, size=2000)
 late = km / 300 + 2 * (carrier == "Post") + day / 200 + random.normal(0, 0.5, 2000) > 3
 km[::17] = np.nan
-parcels = {"carrier": carrier, "km": km, "sent": np.datetime64("2025-01-01") + day}
+parcels = {"carrier": carrier, "km": km, "sent": np.datetime64("2025-01-01") + day.astype("m8[D]")}
 model = nnc.fit_model(parcels, np.where(late, "late", "on time"), "classification", seed=0)
 model.save("parcels.safetensors")
 
