@@ -45,7 +45,8 @@ def stream(seed: int, purpose: Purpose, step: int) -> Array:
 
 def uniform(key: Array, positions: Array) -> Array:
     """Return a float64 in [0, 1) for each position."""
-    return (draw(key, positions) >> np.uint64(11)) * 2.0**-53
+    values: Array = (draw(key, positions) >> np.uint64(11)) * 2.0**-53
+    return values
 
 
 def shuffled(seed: int, step: int, count: int, positions: Array) -> Array:

@@ -219,7 +219,11 @@ class Encoder:
             found = [(row, position, X[row, position]) for row, position in places]
         else:
             found = [
-                (np.searchsorted(X.indptr, place, "right") - 1, X.indices[place], X.data[place])
+                (
+                    int(np.searchsorted(X.indptr, place, "right")) - 1,
+                    X.indices[place],
+                    X.data[place],
+                )
                 for place in np.flatnonzero(np.isinf(X.data))[:1]
             ]
         for row, position, value in found:

@@ -234,7 +234,7 @@ class Signal:
             values = np.asarray(values, np.float64)
             return np.asarray(values.reshape(values.shape + (1,) * (self.ndim - 1 - values.ndim)))
 
-        factor = aligned(scale) / np.sqrt(aligned(variance) + epsilon)
+        factor: Array = aligned(scale) / np.sqrt(aligned(variance) + epsilon)
         return (self - aligned(mean)) * factor + aligned(shift)
 
     def convolve(self, kernels: Array, bias: Any, plain: bool) -> Signal:
