@@ -62,8 +62,6 @@ INLINE vec vec_mul(vec a, vec b) { return a * b; }
 INLINE vec vec_div(vec a, vec b) { return a / b; }
 INLINE vec vec_fma(vec a, vec b, vec c) { return c + a * b; }
 INLINE vec vec_fnma(vec a, vec b, vec c) { return c - a * b; }
-INLINE vec vec_min(vec a, vec b) { return vec_select(vec_less(a, b), a, b); }
-INLINE vec vec_max(vec a, vec b) { return vec_select(vec_less(b, a), a, b); }
 INLINE vec vec_keep(lanes chosen, vec a) { return vec_select(chosen, a, vec_splat(0)); }
 INLINE vec vec_flip_sign(vec a, vec b) {
     return from_bits(to_bits(a) ^ (to_bits(b) & to_bits(vec_splat(-0.0f))));
@@ -76,12 +74,24 @@ INLINE vec vec_sqrt(vec a) {
     return a;
 }
 
+/* SSE2 has an instruction for each of these, which compilers do not find. */
+#if LANES > 1 && defined(__SSE2__)
+#define SSE2_OP(name) BY_TYPE(__builtin_ia32_##name##ps, __builtin_ia32_##name##pd)
+INLINE vec vec_min(vec a, vec b) { return SSE2_OP(min)(a, b); }
+INLINE vec vec_max(vec a, vec b) { return SSE2_OP(max)(a, b); }
+INLINE unsigned vec_nonzero_bits(vec a) {
+    return (unsigned)SSE2_OP(movmsk)((vec)(a != vec_splat(0)));
+}
+#else
+INLINE vec vec_min(vec a, vec b) { return vec_select(vec_less(a, b), a, b); }
+INLINE vec vec_max(vec a, vec b) { return vec_select(vec_less(b, a), a, b); }
 INLINE unsigned vec_nonzero_bits(vec a) {
     unsigned bits = 0;
     UNROLL
     for (int i = 0; i < LANES; i++) bits |= (unsigned)(LANE(a, i) != 0) << i;
     return bits;
 }
+#endif
 
 INLINE vec vec_shift_to_exponent(vec a) { return from_bits(to_bits(a) << MANTISSA_BITS); }
 
