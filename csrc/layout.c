@@ -47,12 +47,11 @@ static size_t stride_for(const nnc_kernels *kernels, size_t width) {
  * five more for each output, to add their lanes. */
 static bool is_narrow(const nnc_kernels *kernels, size_t inputs, size_t outputs, bool rectified) {
     if (outputs == 1) return true;
-    /* Past two vectors, skipping zeros gains too. Dots then have to win by a margin, and are known
-     * to do so only with vectors of 32 bytes, and inputs that are not a ReLU's. */
+    if (outputs >= nnc_narrow_limit(kernels->lanes, kernels->element_size)) return false;
+    /* Past two vectors, skipping zeros gains too, so dots have to win by a margin, and on inputs
+     * that are not a ReLU's. */
     const bool is_few = outputs < 2 * kernels->lanes;
-    if (!is_few && (rectified || outputs >= nnc_panel(kernels) ||
-                    kernels->lanes * kernels->element_size != 32))
-        return false;
+    if (!is_few && rectified) return false;
     /* A tile of long dot products outgrows the L1 cache, which costs more than a part vector. */
     if (outputs > kernels->lanes && inputs * kernels->element_size > 3200) return false;
     size_t along_outputs = 2 * inputs * nnc_divide_up(outputs, kernels->lanes);

@@ -66,8 +66,7 @@ static bool multiply_dots(const product *p, nnc_block block, const nnc_scratch *
             const nnc_matrix a = matrix_at(p->a + i * p->a_row, p->a_row);
             if (rows.count == 1) {
                 dots_of_row(a.data, &b, columns.count, p->depth, sums.data);
-            } else if (rows.count >= 8 &&
-                       columns.count <= (sizeof(vec) == 32 ? PANEL : 2 * LANES) &&
+            } else if (rows.count >= 8 && columns.count <= nnc_narrow_limit(LANES, sizeof(real)) &&
                        b.panel_stride == PANEL) {
                 nnc_matrix flipped = matrix_at(panel_in(scratch), DOT_STRIP_ROWS);
                 dots(matrix_at(b.data, b.stride), columns.count, plain(a), rows.count, p->depth,

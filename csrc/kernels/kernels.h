@@ -65,6 +65,11 @@ typedef struct {
     size_t cached_bytes;   /* how much of the L1 cache a panel may take */
 } nnc_scratch;
 
+/* Narrow layers have fewer outputs. Past two vectors, dots are known to win only at 32 bytes. */
+static inline size_t nnc_narrow_limit(size_t lanes, size_t element_size) {
+    return (lanes * element_size == 32 ? NNC_PANEL_VECTORS : 2) * lanes;
+}
+
 typedef struct {
     size_t panel, sums, masks; /* in bytes */
 } nnc_scratch_sizes;
