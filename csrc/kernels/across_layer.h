@@ -26,14 +26,41 @@ INLINE bool wide_across(const nnc_layer *layer, const real *parameters, const re
     return finite;
 }
 
-INLINE bool activate_layer(const nnc_layer *layer, const real *parameters, size_t blocks,
+enum { UNITS_IN_STEP = MOST_IN_STEP / TILE_VECTORS };
+
+INLINE bool activate_units(const nnc_activation activation, const real *biases, size_t units,
                            real *sums) {
-    const size_t count = layer->outputs * ACROSS;
+    vec z[MOST_IN_STEP], a[MOST_IN_STEP], slope[MOST_IN_STEP], total = vec_splat(0);
+    for (size_t j = 0; j < units; j += UNITS_IN_STEP, sums += MOST_IN_STEP * LANES) {
+        UNROLL
+        for (size_t i = 0; i < MOST_IN_STEP; i++)
+            z[i] = vec_add(vec_load(sums + i * LANES), vec_splat(biases[j + i / TILE_VECTORS]));
+        total = vec_add(total, total_of(MOST_IN_STEP, z));
+        activate_in_step(activation, MOST_IN_STEP, z, a, slope);
+        store_tile(1, MOST_IN_STEP, a, sums, 0, PANEL);
+    }
+    return saw_only_finite(record_of(total));
+}
+
+APART bool activate_layer(const nnc_layer *layer, const real *parameters, size_t blocks,
+                          real *sums) {
+    const real *biases = parameters + layer->biases;
+    const size_t units = layer->outputs,
+                 quick = is_usual(layer->activation) ? units - units % UNITS_IN_STEP : 0;
     bool finite = true;
-    for (size_t b = 0; b < blocks; b++) {
-        const activation_strip s =
-            strip_across(sums + b * count, parameters + layer->biases, count);
-        finite &= activate_strip(layer->activation, &s);
+    for (; blocks; blocks--, sums = unit_in(sums, units)) {
+        finite &= layer->activation == NNC_TANH ? activate_units(NNC_TANH, biases, quick, sums)
+                                                : activate_units(NNC_SIGMOID, biases, quick, sums);
+        if (quick == units) continue;
+        /* In place, with each vector of a unit's values as a row. */
+        const activation_strip rest = {.sums = matrix_at(unit_in(sums, quick), LANES),
+                                       .biases = biases + quick,
+                                       .output = unit_in(sums, quick),
+                                       .rows = TILE_VECTORS,
+                                       .columns = (units - quick) * ACROSS,
+                                       .stride = LANES,
+                                       .across = true};
+        finite &= activate_strip(layer->activation, &rest);
     }
     return finite;
 }
@@ -87,8 +114,7 @@ APART bool shallow_across(const nnc_layer *layer, const real *parameters, const 
 }
 
 INLINE bool is_shallow(const nnc_layer *layer) {
-    return !layer->narrow && layer->inputs <= SHALLOW_INPUTS &&
-           (layer->activation == NNC_TANH || layer->activation == NNC_SIGMOID);
+    return !layer->narrow && layer->inputs <= SHALLOW_INPUTS && is_usual(layer->activation);
 }
 
 INLINE bool layer_across(const nnc_layer *layer, const real *parameters, const real *input,

@@ -42,37 +42,33 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
     return saw_only_finite(record_of(record));
 }
 
-enum { ROWS_IN_STEP = TILE_SUMS / 6 }; /* as many as the registers hold */
-
-/* In place, with each vector of a unit's values as a row. */
-INLINE activation_strip strip_across(real *sums, const real *biases, size_t columns) {
-    return (activation_strip){matrix_at(sums, LANES), biases,  sums,  NULL,
-                              TILE_VECTORS,           columns, LANES, true};
-}
-
-/* The usual activations have a second copy, which knows that shape. */
-INLINE bool activate_usual(const nnc_activation activation, const activation_strip *s) {
-    if (!s->across) return activate_rows(activation, ROWS_IN_STEP, *s);
-    return activate_rows(activation, ROWS_IN_STEP, strip_across(s->output, s->biases, s->columns));
-}
-
 /* One copy serves all the activations. */
 APART bool activate_few_rows(nnc_activation activation, const activation_strip *s) {
     return activate_rows(activation, 1, *s);
 }
 
+/* These repay more code: their own copies, with the most vectors in step. */
+INLINE bool is_usual(nnc_activation activation) {
+    return activation == NNC_TANH || activation == NNC_SIGMOID;
+}
+
+INLINE bool activate_as(const nnc_activation activation, const activation_strip *s) {
+    const int count = is_usual(activation) ? MOST_IN_STEP : TILE_SUMS / 6; /* fit the registers */
+    if (s->rows < (size_t)count) return activate_few_rows(activation, s);
+    return activate_rows(activation, count, *s);
+}
+
 static bool activate_strip(nnc_activation activation, const activation_strip *s) {
-    if (s->rows < ROWS_IN_STEP) return activate_few_rows(activation, s);
     switch (activation) {
-    case NNC_SIGMOID: return activate_usual(NNC_SIGMOID, s);
-    case NNC_TANH: return activate_usual(NNC_TANH, s);
-    case NNC_RELU: return activate_rows(NNC_RELU, ROWS_IN_STEP, *s);
-    case NNC_LEAKY_RELU: return activate_rows(NNC_LEAKY_RELU, ROWS_IN_STEP, *s);
-    case NNC_ELU: return activate_rows(NNC_ELU, ROWS_IN_STEP, *s);
-    case NNC_GELU: return activate_rows(NNC_GELU, ROWS_IN_STEP, *s);
-    case NNC_SILU: return activate_rows(NNC_SILU, ROWS_IN_STEP, *s);
-    case NNC_SOFTPLUS: return activate_rows(NNC_SOFTPLUS, ROWS_IN_STEP, *s);
-    case NNC_EXP: return activate_rows(NNC_EXP, ROWS_IN_STEP, *s);
-    default: return activate_rows(NNC_LINEAR, ROWS_IN_STEP, *s);
+    case NNC_SIGMOID: return activate_as(NNC_SIGMOID, s);
+    case NNC_TANH: return activate_as(NNC_TANH, s);
+    case NNC_RELU: return activate_as(NNC_RELU, s);
+    case NNC_LEAKY_RELU: return activate_as(NNC_LEAKY_RELU, s);
+    case NNC_ELU: return activate_as(NNC_ELU, s);
+    case NNC_GELU: return activate_as(NNC_GELU, s);
+    case NNC_SILU: return activate_as(NNC_SILU, s);
+    case NNC_SOFTPLUS: return activate_as(NNC_SOFTPLUS, s);
+    case NNC_EXP: return activate_as(NNC_EXP, s);
+    default: return activate_as(NNC_LINEAR, s);
     }
 }

@@ -6,7 +6,7 @@ INLINE vec sigmoid_from(vec z, vec decay) {
     return vec_div(vec_select(vec_less(z, vec_splat(0)), decay, one), vec_add(one, decay));
 }
 
-/* An activation takes at most one exponential, which is of this. tanh has a way of its own. */
+/* An activation takes at most one exponential, which is of this. */
 INLINE vec exponent_for(nnc_activation activation, vec z) {
     switch (activation) {
     case NNC_ELU: return vec_min(z, vec_splat(0));
@@ -16,23 +16,14 @@ INLINE vec exponent_for(nnc_activation activation, vec z) {
     }
 }
 
-INLINE bool takes_exponential(nnc_activation activation) {
-    return activation != NNC_LINEAR && activation != NNC_RELU && activation != NNC_LEAKY_RELU &&
-           activation != NNC_SOFTMAX;
-}
-
 /* Returns g(z) and gives g'(z), which costs nothing if the caller ignores it. Not for tanh.
- * The `power` is e to `exponent_for`, less 1 for ELU. Softmax, which is not a function of one z,
- * passes through. */
+ * The `power` is e to `exponent_for`, less 1 for ELU; or the sigmoid, for itself and SiLU. Softmax,
+ * which is not a function of one z, passes through. */
 INLINE vec activate_from(nnc_activation activation, vec z, vec power, vec *slope) {
     const vec zero = vec_splat(0), one = vec_splat(1);
     const lanes positive = vec_less(zero, z);
     switch (activation) {
-    case NNC_SIGMOID: {
-        vec a = sigmoid_from(z, power);
-        *slope = vec_mul(a, vec_sub(one, a));
-        return a;
-    }
+    case NNC_SIGMOID: *slope = vec_mul(power, vec_sub(one, power)); return power;
     case NNC_RELU: *slope = vec_keep(positive, one); return vec_max(z, zero);
     case NNC_LEAKY_RELU:
         *slope = vec_select(positive, one, vec_splat((real)0.01));
@@ -47,8 +38,8 @@ INLINE vec activate_from(nnc_activation activation, vec z, vec power, vec *slope
         return vec_fnma(size, tail, vec_max(z, zero));
     }
     case NNC_SILU: {
-        vec gate = sigmoid_from(z, power), a = vec_mul(z, gate);
-        *slope = vec_fma(a, vec_sub(one, gate), gate);
+        vec a = vec_mul(z, power);
+        *slope = vec_fma(a, vec_sub(one, power), power);
         return a;
     }
     case NNC_SOFTPLUS:
@@ -76,7 +67,9 @@ INLINE void activate_in_step(nnc_activation activation, const int count, const v
         UNROLL
         for (int i = 0; i < count; i++)
             power[i] = activation == NNC_ELU ? expm1_of(e[i]) : exp_of_any(z[i], e[i]);
-    } else if (takes_exponential(activation)) {
+    } else if (activation == NNC_SIGMOID || activation == NNC_SILU) {
+        sigmoid_in_step(count, z, power);
+    } else if (activation == NNC_GELU || activation == NNC_SOFTPLUS) {
         exp_in_step(count, x, power);
     }
     UNROLL

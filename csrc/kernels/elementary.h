@@ -132,6 +132,44 @@ INLINE vec exp_nonpositive(vec x) {
     return power;
 }
 
+/* r coth(r / k), for |r| <= k ln 2 / 4. It is even, so its series is short. */
+INLINE vec times_coth(vec r, const real k) {
+    /* for k = 1, in r^2 */
+#if NNC_DOUBLE
+    static const real fit[] = {2.121579360295946e-05, -0.00021163595318832105,
+                               0.0021164020706737627, -0.02222222222205029,
+                               0.3333333333333332,    1};
+#else
+    static const real fit[] = {-0.0221587103f, 0.333333095f, 1};
+#endif
+    real scaled[COUNT(fit)], factor = k;
+    UNROLL
+    for (int i = COUNT(fit) - 1; i >= 0; i--, factor /= k * k) scaled[i] = fit[i] * factor;
+    return polynomial(vec_mul(r, r), scaled, COUNT(fit));
+}
+
+/* Writes each z as r - n ln 2. With s = r coth(r / 2) + r, e^-z is 2^n (s - 2 r) / s, so that one
+ * division serves it and the sigmoid. At the limits of z, 2^n is infinity and zero. */
+INLINE void sigmoid_in_step(const int count, const vec *z, vec *a) {
+    vec r[MOST_IN_STEP], rounded[MOST_IN_STEP], s[MOST_IN_STEP];
+    UNROLL
+    for (int i = 0; i < count; i++)
+        r[i] = vec_min(vec_max(z[i], vec_splat(-EXP_HIGHEST)), vec_splat(-EXP_LOWEST));
+    UNROLL
+    for (int i = 0; i < count; i++)
+        rounded[i] = vec_fnma(r[i], vec_splat(LOG2_E), vec_splat(ROUNDER));
+    UNROLL
+    for (int i = 0; i < count; i++)
+        r[i] = less_multiple_of_ln2(r[i], vec_sub(vec_splat(ROUNDER), rounded[i]));
+    UNROLL
+    for (int i = 0; i < count; i++) s[i] = vec_add(times_coth(r[i], 2), r[i]);
+    UNROLL
+    for (int i = 0; i < count; i++) {
+        const vec less = vec_sub(s[i], vec_add(r[i], r[i]));
+        a[i] = vec_div(s[i], vec_fma(vec_shift_to_exponent(rounded[i]), less, s[i]));
+    }
+}
+
 #if defined(LOOKUP_LENGTH)
 /* Writes each z as n / 2 + r. With q = r coth r and t = tanh(n / 2), the formula for the tanh of a
  * sum gives (t q + r) / (t r + q). That is within 1, since |r| < q, and q is even, so its series is
@@ -160,17 +198,9 @@ INLINE void tanh_in_step(const int count, const vec *z, vec *a) {
 }
 #else
 /* Writes each |z| as n ln 2 / 2 + r. With q = r coth r and m = (2^n - 1) / 2, the formula for the
- * tanh of a sum gives (m (q + r) + r) / (m (q + r) + q). That is at most 1, since r < q, and q is
- * even, so its series is short. tanh is flat wherever the low part of ln 2 would show. */
+ * tanh of a sum gives (m (q + r) + r) / (m (q + r) + q). That is at most 1, since r < q. tanh is
+ * flat wherever the low part of ln 2 would show. */
 INLINE void tanh_in_step(const int count, const vec *z, vec *a) {
-    /* q, in r^2 */
-#if NNC_DOUBLE
-    static const real fit[] = {2.121579360295946e-05, -0.00021163595318832105,
-                               0.0021164020706737627, -0.02222222222205029,
-                               0.3333333333333332,    1};
-#else
-    static const real fit[] = {-0.0221587103f, 0.333333095f, 1};
-#endif
     const vec rounder = vec_splat(ROUNDER - 1), half = vec_splat(0.5f);
     vec r[MOST_IN_STEP], m[MOST_IN_STEP], q[MOST_IN_STEP];
     UNROLL
@@ -184,7 +214,7 @@ INLINE void tanh_in_step(const int count, const vec *z, vec *a) {
     UNROLL
     for (int i = 0; i < count; i++) m[i] = vec_sub(vec_shift_to_exponent(m[i]), half);
     UNROLL
-    for (int i = 0; i < count; i++) q[i] = polynomial(vec_mul(r[i], r[i]), fit, COUNT(fit));
+    for (int i = 0; i < count; i++) q[i] = times_coth(r[i], 1);
     UNROLL
     for (int i = 0; i < count; i++) {
         const vec sum = vec_add(q[i], r[i]);

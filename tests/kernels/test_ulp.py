@@ -65,6 +65,16 @@ def test_tanh_is_odd_and_ends_at_one(target, dtype):
     assert (above[0], above.max(), above[-1]) == (0, 1, 1)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_sigmoid_goes_from_zero_to_one(target, dtype):
+    z = np.append(np.linspace(0, 800, 20_000), np.finfo(dtype).max).astype(dtype)
+    results = run_on(target, [alone("sigmoid", z), alone("sigmoid", -z)])
+    above, below = (r["outputs"][:, 0] for r in results)
+    assert (below[-1], below.min(), below.max()) == (0, 0, 0.5)
+    assert (above.min(), above.max(), above[-1]) == (0.5, 1, 1)
+
+
 @pytest.mark.parametrize(
     ("name", "end", "function"),
     [("tanh", 11, np.tanh), ("sigmoid", -11, lambda z: 1 / (1 + np.exp(-z)))],
