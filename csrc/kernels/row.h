@@ -39,21 +39,19 @@ INLINE void row_sums(const int vectors, const real *input, size_t depth, panels 
     for (int j = 0; j < vectors; j++) vec_store(sums + j * LANES, sum[j]);
 }
 
-INLINE void row_product(const nnc_layer *layer, const real *parameters, const real *input,
-                        bool distant, real *sums) {
-    const panels weights = weights_of(layer, parameters);
-    const size_t depth = layer->inputs;
-    if (layer->narrow) {
-        const panels rows = {weights.data, weights.stride, PANEL};
-        if (layer->outputs == 1)
-            some_dots(1, input, rows, 1, depth, sums);
-        else
-            dots_of_row(input, &rows, layer->outputs, depth, sums);
-        return;
-    }
-    for (size_t j = 0; j < layer->outputs; j += 8 * LANES) {
-        const panels part = panels_from(weights, 0, j);
-        switch (vectors_in(layer->outputs - j)) {
+/* The library has one copy. An exported model's constant shapes leave little of each. */
+#if defined(NNC_CONSTANT_SHAPES)
+#define APART_IN_LIBRARY INLINE
+#else
+#define APART_IN_LIBRARY APART
+#endif
+
+APART_IN_LIBRARY void wide_row(const real *input, size_t depth, const panels *weights,
+                               size_t columns, bool distant, real *sums) {
+    const panels all = {weights->data, weights->stride, weights->panel_stride};
+    for (size_t j = 0; j < columns; j += 8 * LANES) {
+        const panels part = panels_from(all, 0, j);
+        switch (vectors_in(columns - j)) {
         case 1: row_sums(1, input, depth, part, distant, sums + j); break;
         case 2: row_sums(2, input, depth, part, distant, sums + j); break;
         case 3: row_sums(3, input, depth, part, distant, sums + j); break;
@@ -63,6 +61,20 @@ INLINE void row_product(const nnc_layer *layer, const real *parameters, const re
         case 7: row_sums(7, input, depth, part, distant, sums + j); break;
         default: row_sums(8, input, depth, part, distant, sums + j);
         }
+    }
+}
+
+INLINE void row_product(const nnc_layer *layer, const real *parameters, const real *input,
+                        bool distant, real *sums) {
+    const panels weights = weights_of(layer, parameters);
+    const size_t depth = layer->inputs;
+    if (!layer->narrow) {
+        wide_row(input, depth, &weights, layer->outputs, distant, sums);
+    } else if (layer->outputs == 1) {
+        const panels row = {weights.data, weights.stride, PANEL};
+        some_dots(1, input, row, 1, depth, sums);
+    } else {
+        dots_of_row(input, &weights, layer->outputs, depth, sums);
     }
 }
 

@@ -63,11 +63,12 @@ def _source(model: Network | Model, parts: list[Part], name: str) -> str:
     code = [*(part.code for part in parts if part.code), entry]
     wanted = names_in("".join(code)) | ({"nnc_task_kind"} if is_model else set())
     double = int(model.architecture.dtype.itemsize == 8)
+    settings = f"#define NNC_DOUBLE {double}\n#define NNC_CONSTANT_SHAPES\n"
     sections = [
         f"/* Exported by nnc; {name}.h is the manual. Up to the constants, this is from its C\n"
         f' * library, under the BSD 3-Clause licence. */\n#include "{name}.h"\n',
         read("export/prelude.h"),
-        excerpt(f"#define NNC_DOUBLE {double}\n" + joined(*_HEADERS), wanted),
+        excerpt(settings + joined(*_HEADERS), wanted),
         *([_FLOAT64_TITLE, _float64_scaling(wanted)] if is_model else []),
         "/* ---- This model ---- */\n",
         *(part.data for part in parts),
