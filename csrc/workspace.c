@@ -17,7 +17,7 @@ size_t nnc_pass_cost(const nnc_layout *layout, size_t list_room) {
 }
 
 size_t nnc_most_rows(const nnc_layout *layout, size_t list_room, size_t wanted) {
-    const size_t bytes = nnc_max(16 << 20, 2 * layout->parameter_bytes), operations = 100000000;
+    const size_t bytes = nnc_max(16 << 20, 2 * layout->parameter_bytes), operations = 150000000;
     const size_t width = layout->row_width - layout->slots->stride + input_width(layout, list_room);
     const size_t row_bytes = 2 * width * layout->kernels->element_size;
     return nnc_clamp(nnc_min(bytes / row_bytes, operations / nnc_pass_cost(layout, list_room)), 1,

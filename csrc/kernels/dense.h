@@ -136,7 +136,8 @@ INLINE nnc_wish_list *wish_for_strip(const product *p, nnc_block block, size_t t
 /* The panel after a block's, if that will be copied from afar. The processor foresees one that is
  * read in place. */
 INLINE coming_part panel_after(const product *p, nnc_block block, nnc_range all_columns) {
-    if (!is_b_distant(p, all_columns) || !(p->b_transposed || is_b_scattered(p)) ||
+    if (!is_b_distant(p, all_columns) ||
+        !(p->b_transposed || is_b_scattered(p, block.columns.count)) ||
         block.rows.count < DENSE_STRIP_ROWS)
         return (coming_part){0};
     const size_t next = end_of(block.columns);
@@ -176,7 +177,7 @@ static bool dense_panel(const product *p, nnc_block block, nnc_range all_columns
         for (size_t i = 0; i < rows; i += o.rows) {
             o.rows = rows - i <= height + 1 ? rows - i : height;
             o.row = block.rows.first + i;
-            o.a = p->a + o.row * p->a_row + k * p->a_step;
+            o.a = p->a + (o.row - p->first_row) * p->a_row + k * p->a_step;
             o.sums = sums_in(scratch) + (p->depth > DENSE_TERMS ? i * width : 0);
             const strip done = {matrix_at(o.sums, width), {{o.row, o.rows}, block.columns}};
             if (last && p->prepare) p->prepare(p->job, done.block);

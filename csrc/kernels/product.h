@@ -19,7 +19,8 @@ typedef struct {
     size_t depth;
     const real *a; /* A[i][k] is a[i * a_row + k * a_step], where one of the strides is 1 */
     size_t a_row, a_step;
-    size_t lead; /* see operands */
+    size_t first_row; /* where `a` starts, if not at row 0; only for multiply_dense */
+    size_t lead;      /* see operands */
     panels b;
     bool b_transposed; /* B[k][j] is stored at row j and column k */
     bool sparse;       /* A may have many zeros */
@@ -62,8 +63,15 @@ INLINE bool is_b_distant(const product *p, nnc_range columns) {
     return p->depth * columns.count * sizeof(real) >= 1 << 20;
 }
 
+/* Whether a walk down an operand, with a line from each term's row, falls behind the FMA units. */
+INLINE bool is_long_walk(const product *p, size_t stride) {
+    return stride >= 8 * LINE && p->depth * stride * sizeof(real) >= 192 << 10;
+}
+
 /* Rows that lie more than a page apart defeat the prefetchers and the TLB. */
-INLINE bool is_b_scattered(const product *p) { return p->b.stride > 64 * LINE; }
+INLINE bool is_b_scattered(const product *p, size_t columns) {
+    return p->b.stride > 64 * LINE || (columns <= LINE && is_long_walk(p, p->b.stride));
+}
 
 INLINE coming_part part_to_come(const product *p, nnc_range terms, nnc_range columns) {
     if (!terms.count || !columns.count) return (coming_part){0};
@@ -87,7 +95,7 @@ INLINE panels part_of_b(const product *p, nnc_range terms, nnc_range columns, bo
         }
     } else {
         const panels in_place = panels_from(p->b, terms.first, columns.first);
-        if (!reused || !is_b_scattered(p)) return in_place;
+        if (!reused || !is_b_scattered(p, columns.count)) return in_place;
         write_rows(matrix_at(in_place.data, in_place.stride), terms.count, packed.stride, packed);
     }
     return plain(packed);
