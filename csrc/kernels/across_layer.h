@@ -26,42 +26,40 @@ INLINE bool wide_across(const nnc_layer *layer, const real *parameters, const re
     return finite;
 }
 
-enum { UNITS_IN_STEP = MOST_IN_STEP / TILE_VECTORS };
-
 INLINE bool activate_units(const nnc_activation activation, const real *biases, size_t units,
                            real *sums) {
-    vec z[MOST_IN_STEP], a[MOST_IN_STEP], slope[MOST_IN_STEP], total = vec_splat(0);
-    for (size_t j = 0; j < units; j += UNITS_IN_STEP, sums += MOST_IN_STEP * LANES) {
+    vec z[TILE_VECTORS], a[TILE_VECTORS], slope[TILE_VECTORS], total = vec_splat(0);
+    for (size_t j = 0; j < units; j++, sums += ACROSS) {
         UNROLL
-        for (size_t i = 0; i < MOST_IN_STEP; i++)
-            z[i] = vec_add(vec_load(sums + i * LANES), vec_splat(biases[j + i / TILE_VECTORS]));
-        total = vec_add(total, total_of(MOST_IN_STEP, z));
-        activate_in_step(activation, MOST_IN_STEP, z, a, slope);
-        store_tile(1, MOST_IN_STEP, a, sums, 0, PANEL);
+        for (int i = 0; i < TILE_VECTORS; i++)
+            z[i] = vec_add(vec_load(sums + i * LANES), vec_splat(biases[j]));
+        total = vec_add(total, total_of(TILE_VECTORS, z));
+        activate_in_step(activation, TILE_VECTORS, z, a, slope);
+        store_tile(1, TILE_VECTORS, a, sums, ACROSS, PANEL);
     }
     return saw_only_finite(record_of(total));
 }
 
+/* In place. The usual activations have copies that know this layout, and so has the cheapest. */
+INLINE bool activate_block(nnc_activation activation, const real *biases, size_t units,
+                           real *sums) {
+    switch (activation) {
+    case NNC_TANH: return activate_units(NNC_TANH, biases, units, sums);
+    case NNC_SIGMOID: return activate_units(NNC_SIGMOID, biases, units, sums);
+    case NNC_LEAKY_RELU: return activate_units(NNC_LEAKY_RELU, biases, units, sums);
+    default: /* with each vector of a unit's values as a row */
+        return activate_strip(activation,
+                              &(activation_strip){matrix_at(sums, LANES), biases, sums, NULL,
+                                                  TILE_VECTORS, units * ACROSS, LANES, true});
+    }
+}
+
 APART bool activate_layer(const nnc_layer *layer, const real *parameters, size_t blocks,
                           real *sums) {
-    const real *biases = parameters + layer->biases;
-    const size_t units = layer->outputs,
-                 quick = is_usual(layer->activation) ? units - units % UNITS_IN_STEP : 0;
     bool finite = true;
-    for (; blocks; blocks--, sums = unit_in(sums, units)) {
-        finite &= layer->activation == NNC_TANH ? activate_units(NNC_TANH, biases, quick, sums)
-                                                : activate_units(NNC_SIGMOID, biases, quick, sums);
-        if (quick == units) continue;
-        /* In place, with each vector of a unit's values as a row. */
-        const activation_strip rest = {.sums = matrix_at(unit_in(sums, quick), LANES),
-                                       .biases = biases + quick,
-                                       .output = unit_in(sums, quick),
-                                       .rows = TILE_VECTORS,
-                                       .columns = (units - quick) * ACROSS,
-                                       .stride = LANES,
-                                       .across = true};
-        finite &= activate_strip(layer->activation, &rest);
-    }
+    for (; blocks; blocks--, sums = unit_in(sums, layer->outputs))
+        finite &=
+            activate_block(layer->activation, parameters + layer->biases, layer->outputs, sums);
     return finite;
 }
 
@@ -113,8 +111,10 @@ APART bool shallow_across(const nnc_layer *layer, const real *parameters, const 
                : shallow_as(NNC_SIGMOID, layer, parameters, input, blocks, output, ahead);
 }
 
+/* Portable C has no gaps to fill. */
 INLINE bool is_shallow(const nnc_layer *layer) {
-    return !layer->narrow && layer->inputs <= SHALLOW_INPUTS && is_usual(layer->activation);
+    return TILE_SUMS > 8 && !layer->narrow && layer->inputs <= SHALLOW_INPUTS &&
+           is_usual(layer->activation);
 }
 
 INLINE bool layer_across(const nnc_layer *layer, const real *parameters, const real *input,

@@ -1,7 +1,7 @@
 /* A narrow layer with its vectors across the rows. Each lane of its dot products becomes a tile of
  * sums, and those are added as the lanes would be. */
 
-enum { ACROSS = TILE_VECTORS * LANES }; /* the rows in a block; values lie [block][unit][row] */
+enum { ACROSS = PANEL }; /* the rows in a block; values lie [block][unit][row] */
 
 INLINE real *unit_in(const real *values, size_t unit) { return (real *)values + unit * ACROSS; }
 
@@ -22,18 +22,8 @@ INLINE void add_round(const int units, const int turns, panels weights, const re
     for (int t = 0; t < turns; t++, sum += units * TILE_VECTORS) {
         const size_t k = lane_at_turn((size_t)t);
         if (t && k >= left) continue;
-        vec term[TILE_VECTORS];
-        UNROLL
-        for (int j = 0; j < TILE_VECTORS; j++)
-            term[j] = units > 1 ? load_once(unit_in(input, k) + j * LANES)
-                                : vec_load(unit_in(input, k) + j * LANES);
-        UNROLL
-        for (int i = 0; i < units; i++) {
-            const vec factor = vec_splat(weights.data[(size_t)i * weights.stride + k]);
-            vec *row = sum + i * TILE_VECTORS;
-            UNROLL
-            for (int j = 0; j < TILE_VECTORS; j++) row[j] = vec_fma(factor, term[j], row[j]);
-        }
+        add_outer_product(units, TILE_VECTORS, weights.data + k, weights.stride, unit_in(input, k),
+                          sum);
     }
 }
 

@@ -14,7 +14,7 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
         activation != NNC_SIGMOID && activation != NNC_SOFTPLUS && activation != NNC_EXP;
     const size_t height = (size_t)count;
     vec record = vec_splat(0);
-    const size_t step = s.across ? TILE_VECTORS * LANES : LANES;
+    const size_t step = s.across ? PANEL : LANES;
     for (size_t j = 0; j < s.columns; j += step, s.biases += s.across ? 1 : LANES) {
         const lanes within = s.across ? first_lanes(LANES) : lanes_within(s.columns, j);
         const vec bias = s.across ? vec_splat(*s.biases) : vec_load(s.biases);

@@ -27,7 +27,7 @@ INLINE vec activate_from(nnc_activation activation, vec z, vec power, vec *slope
     case NNC_RELU: *slope = vec_keep(positive, one); return vec_max(z, zero);
     case NNC_LEAKY_RELU:
         *slope = vec_select(positive, one, vec_splat((real)0.01));
-        return vec_mul(z, *slope);
+        return vec_max(z, vec_mul(z, vec_splat((real)0.01)));
     case NNC_ELU: *slope = vec_add(power, one); return vec_select(positive, z, power);
     case NNC_GELU: {
         /* z P(z) = max(z, 0) - |z| P(-|z|), which never subtracts from 1 */

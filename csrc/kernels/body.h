@@ -9,6 +9,7 @@
 #include "dense.h"
 #include "turned.h"
 #include "sparse.h"
+#include "multiply.h"
 #include "dots.h"
 #include "activate.h"
 #include "propagate.h"

@@ -38,17 +38,7 @@ INLINE void add_terms(const int rows, const int vectors, const asking asks, cons
                                : (uintptr_t)a + (tile_bytes > o->lead ? tile_bytes : o->lead);
     EACH_TERM
     do {
-        vec term[TILE_VECTORS];
-        UNROLL
-        for (int j = 0; j < vectors; j++)
-            term[j] = rows > 1 ? load_once(b + j * LANES) : vec_load(b + j * LANES);
-        UNROLL
-        for (int i = 0; i < rows; i++) {
-            vec factor = vec_splat(a[i * a_row]);
-            UNROLL
-            for (int j = 0; j < vectors; j++)
-                sum[i * vectors + j] = vec_fma(factor, term[j], sum[i * vectors + j]);
-        }
+        add_outer_product(rows, vectors, a, a_row, b, sum);
         if (grants) PREFETCH(lines[wish / NNC_WISH_PARTS], 0), wish += pace;
         if (asks == FOR_ROWS) PREFETCH((const void *)ahead, 0), ahead += (size_t)rows * each;
         a += o->a_step, b += o->b.stride;
@@ -105,12 +95,12 @@ INLINE bool dense_tiles(const int vectors, const operands *o) {
 
 static bool dense_strip(const operands *o) {
     if (o->vectors == 1) return dense_tiles(1, o);
-    if (TILE_VECTORS > 2 && o->vectors == 2) return dense_tiles(2, o);
-    if (TILE_VECTORS > 3 && o->vectors == 3) return dense_tiles(TILE_VECTORS - 1, o);
+    if (o->vectors == 2) return dense_tiles(2, o);
+    if (o->vectors == 3) return dense_tiles(3, o);
     return dense_tiles(TILE_VECTORS, o);
 }
 
-enum { TILE_LINES = (TILE_VECTORS * LANES + LINE - 1) / LINE };
+enum { TILE_LINES = (PANEL + LINE - 1) / LINE };
 
 /* Spreads the requests over the first two thirds of the tiles' terms. */
 INLINE nnc_wish_list *wish_for_strip(const product *p, nnc_block block, size_t terms,
@@ -141,9 +131,8 @@ INLINE coming_part panel_after(const product *p, nnc_block block, nnc_range all_
         block.rows.count < DENSE_STRIP_ROWS)
         return (coming_part){0};
     const size_t next = end_of(block.columns);
-    return part_to_come(
-        p, (nnc_range){0, smaller(p->depth, DENSE_TERMS)},
-        (nnc_range){next, smaller(end_of(all_columns) - next, TILE_VECTORS * LANES)});
+    return part_to_come(p, (nnc_range){0, smaller(p->depth, DENSE_TERMS)},
+                        (nnc_range){next, smaller(end_of(all_columns) - next, PANEL)});
 }
 
 /* One tile's width of C, for a chunk of its rows. */
@@ -155,7 +144,7 @@ static bool dense_panel(const product *p, nnc_block block, nnc_range all_columns
     const size_t tile = (size_t)tile_height((int)(width / LANES));
     const size_t height = p->prepare || (coming.rows && p->outlet) ? 12 / tile * tile
                           : p->outlet ? rows
-                                      : DENSE_STRIP_ROWS * (TILE_VECTORS * LANES / width);
+                                      : DENSE_STRIP_ROWS * (PANEL / width);
     const size_t pace = coming.rows ? coming.rows * height / rows + 1 : 0;
     enum { ARRAYS = 3 }; /* weights and two moments */
     const char *lines[ARRAYS * (DENSE_STRIP_ROWS + 1) * TILE_VECTORS + TILE_LINES];
@@ -200,10 +189,9 @@ static bool multiply_dense(const product *p, const nnc_block *block, const nnc_s
     const bool is_tall = p->depth <= DENSE_TERMS && block->columns.count >= 2 * PANEL;
     const size_t chunk = is_tall ? 2 * CHUNK_ROWS : CHUNK_ROWS;
     for (size_t i = block->rows.first; i < end_of(block->rows); i += chunk) {
-        for (size_t j = block->columns.first; j < end_of(block->columns);
-             j += TILE_VECTORS * LANES) {
+        for (size_t j = block->columns.first; j < end_of(block->columns); j += PANEL) {
             nnc_block panel = {{i, smaller(end_of(block->rows) - i, chunk)},
-                               {j, smaller(end_of(block->columns) - j, TILE_VECTORS * LANES)}};
+                               {j, smaller(end_of(block->columns) - j, PANEL)}};
             finite &= dense_panel(p, panel, block->columns, scratch);
         }
     }
@@ -213,8 +201,8 @@ static bool multiply_dense(const product *p, const nnc_block *block, const nnc_s
 /* A product of one short strip is over sooner than a way to multiply is chosen and set up. Its
  * caller keeps all other ways APART, so that the compiler need never store the product. */
 INLINE bool is_brief(const product *p, const nnc_block *block) {
-    return block->rows.count <= 2 * DENSE_STRIP_ROWS &&
-           block->columns.count <= TILE_VECTORS * LANES && !p->b_transposed &&
+    return block->rows.count <= 2 * DENSE_STRIP_ROWS && block->columns.count <= PANEL &&
+           !p->b_transposed &&
            p->depth * block->rows.count < (p->sparse ? LEAST_SPARSE_TERMS : 4096);
 }
 

@@ -63,14 +63,15 @@ INLINE bool is_b_distant(const product *p, nnc_range columns) {
     return p->depth * columns.count * sizeof(real) >= 1 << 20;
 }
 
-/* Whether a walk down an operand, with a line from each term's row, falls behind the FMA units. */
+/* Whether a walk down an operand, with a line or two from each term's row, falls behind the FMA
+ * units. */
 INLINE bool is_long_walk(const product *p, size_t stride) {
     return stride >= 8 * LINE && p->depth * stride * sizeof(real) >= 192 << 10;
 }
 
 /* Rows that lie more than a page apart defeat the prefetchers and the TLB. */
 INLINE bool is_b_scattered(const product *p, size_t columns) {
-    return p->b.stride > 64 * LINE || (columns <= LINE && is_long_walk(p, p->b.stride));
+    return p->b.stride > 64 * LINE || (columns <= 2 * LINE && is_long_walk(p, p->b.stride));
 }
 
 INLINE coming_part part_to_come(const product *p, nnc_range terms, nnc_range columns) {

@@ -148,6 +148,20 @@ static void read_by_columns(const nnc_rows *source, nnc_selection selection, nnc
     }
 }
 
+/* Short rows that follow each other are converted as one long run, and then put in their places. */
+APART void read_as_one_run(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {
+    enum { RUN = 1024 };
+    real run[RUN + LANES];
+    const size_t columns = source->columns, most = RUN / columns;
+    for (size_t first = 0; first < selection.count; first += most) {
+        const size_t rows = smaller(selection.count - first, most);
+        convert_run(source, source->data + nnc_selected(selection, first) * source->row_stride,
+                    source->column_stride, rows * columns, run);
+        for (size_t i = 0; i < rows; i++)
+            copy_run(false, (const char *)(run + i * columns), columns, at(to, first + i, 0));
+    }
+}
+
 INLINE void ask_for_row(const nnc_rows *source, ptrdiff_t row) {
     const char *start = source->data + row * source->row_stride;
     const size_t bytes = smaller(source->columns * (size_t)source->column_stride, 8192);
@@ -182,6 +196,9 @@ APART void read_any_rows(const nnc_rows *source, nnc_selection selection, nnc_ma
     } else if (!selection.listed && selection.count >= 4 && source->columns > 1 &&
                source->row_stride == (ptrdiff_t)size) {
         read_by_columns(source, selection, to);
+    } else if (!selection.listed && selection.count >= 4 && source->columns <= LINE &&
+               source->row_stride == (ptrdiff_t)source->columns * source->column_stride) {
+        read_as_one_run(source, selection, to);
     } else {
         /* The hardware cannot guess a shuffled row, so a few thousand bytes are always on their
          * way. */

@@ -262,25 +262,3 @@ INLINE float sparse_cost(const product *p, nnc_block block) {
     const float cost = (density_of(p, block.rows) * term + word) / (float)vectors;
     return cost < 1 ? cost : 1;
 }
-
-/* A tile of one row has only as many accumulators as vectors, and those of row.h are the widest. */
-APART bool multiply_row(const product *p, nnc_block block, const nnc_scratch *scratch) {
-    const nnc_matrix sums = matrix_at(sums_in(scratch), GROUP_COLUMNS);
-    bool finite = true;
-    for (size_t j = block.columns.first; j < end_of(block.columns); j += GROUP_COLUMNS) {
-        const nnc_range columns = {j, smaller(end_of(block.columns) - j, GROUP_COLUMNS)};
-        const panels b = panels_from(p->b, 0, j);
-        wide_row(p->a + block.rows.first * p->a_row, p->depth, &b, columns.count,
-                 is_b_distant(p, block.columns), sums.data);
-        finite &= p->finish(p->job, &(strip){sums, {block.rows, columns}});
-    }
-    return finite;
-}
-
-INLINE bool multiply(const product *p, nnc_block block, const nnc_scratch *scratch) {
-    /* A transposed B leaves a lone row the sparse tile, which is still wider than the dense one. */
-    bool lone_row = block.rows.count == 1 && block.columns.count > TILE_VECTORS * LANES;
-    if (lone_row && !p->b_transposed) return multiply_row(p, block, scratch);
-    if (lone_row || sparse_cost(p, block) < 1) return multiply_sparse(p, block, scratch);
-    return multiply_dense(p, &block, scratch);
-}

@@ -128,14 +128,15 @@ INLINE void dots_tile(const int x_rows, const int width, panels x, panels y, siz
     if (k == depth) return;
     const real *xs = x.data + k, *ys = y.data + column_in(y, k);
     if (x_rows > 1) xs = settled(xs), ys = settled(ys);
+    vec left[DOT_ROWS];
+    UNROLL
+    for (int i = 0; i < x_rows; i++) left[i] = vec_load_first(xs + (size_t)i * x.stride, depth - k);
     UNROLL
     for (int j = 0; j < width; j++) {
-        vec right = vec_load_first(ys + y_row[j], depth - k);
+        const vec right = vec_load_first(ys + y_row[j], depth - k);
         UNROLL
-        for (int i = 0; i < x_rows; i++) {
-            vec left = vec_load_first(xs + (size_t)i * x.stride, depth - k);
-            sum[i * width + j] = vec_fma(left, right, sum[i * width + j]);
-        }
+        for (int i = 0; i < x_rows; i++)
+            sum[i * width + j] = vec_fma(left[i], right, sum[i * width + j]);
     }
 }
 

@@ -1,5 +1,7 @@
 /* A tile of a product's sums, in registers: where it starts from, and where it goes. */
 
+enum { TILE_VECTORS = NNC_PANEL_VECTORS }; /* so that a tile reads its weights as they lie */
+
 /* An end so cheap that a tile makes it on its way out of the registers, in the shadow of the next
  * tile's multiplications. With biases, the sums are held above a floor; without, they are
  * multiplied by the slopes. Both matrices start at the product's row 0 and column 0. Only plain
@@ -62,6 +64,29 @@ INLINE void begin_tile(const int count, vec *sum, const operands *o, const real 
     if (!o->resume) return;
     UNROLL
     for (int i = 0; i < count; i++) sum[i] = vec_load(sums + i * LANES);
+}
+
+/* Adds a term to each sum: a column of factors times a row of vectors. The vectors wait in
+ * registers while the factors pass through one; or, where sixteen would not do, the reverse. */
+INLINE void add_outer_product(const int rows, const int vectors, const real *a, size_t a_row,
+                              const real *b, vec *sum) {
+    const bool factors_wait = TILE_SUMS <= 12 && rows == 3 && vectors == TILE_VECTORS;
+    const int waiting = factors_wait ? rows : vectors, passing = factors_wait ? vectors : rows;
+    vec held[TILE_VECTORS];
+    UNROLL
+    for (int k = 0; k < waiting; k++)
+        held[k] = factors_wait ? vec_splat(a[k * a_row])
+                  : rows > 1   ? load_once(b + k * LANES)
+                               : vec_load(b + k * LANES);
+    UNROLL
+    for (int n = 0; n < passing; n++) {
+        const vec other = factors_wait ? load_once(b + n * LANES) : vec_splat(a[n * a_row]);
+        UNROLL
+        for (int k = 0; k < waiting; k++) {
+            const int i = factors_wait ? k * vectors + n : n * vectors + k;
+            sum[i] = vec_fma(other, held[k], sum[i]);
+        }
+    }
 }
 
 INLINE void store_tile(const int rows, const int vectors, const vec *sum, real *to, size_t stride,

@@ -10,7 +10,7 @@ INLINE size_t turned_stride(const product *p) { return ((p->depth + LINE - 1) / 
 /* How many rows to turn at a time; or 0, if that would not pay. */
 INLINE size_t rows_to_turn(const product *p, nnc_block block) {
     const size_t columns = block.columns.count;
-    if (columns < 16 * TILE_VECTORS * LANES || !is_long_walk(p, p->a_step)) return 0;
+    if (columns < 8 * PANEL || !is_long_walk(p, p->a_step)) return 0;
     /* The scratch is made for at least the widest layer. */
     const size_t room = scratch_sizes(columns, columns, 0).sums / sizeof(real) - STRIP_SUMS;
     const size_t rows = smaller(room / turned_stride(p) / 6 * 6, block.rows.count);

@@ -1,7 +1,6 @@
 /* The vector vocabulary (see real.h) on AVX2 with FMA. */
 #include "real.h"
 
-#define TILE_VECTORS 2
 #define TILE_SUMS 12
 #define DOT_ROWS 3
 

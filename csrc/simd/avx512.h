@@ -1,7 +1,6 @@
 /* The vector vocabulary (see real.h) on AVX-512 F, DQ, BW and VL. */
 #include "real.h"
 
-#define TILE_VECTORS 4
 #define TILE_SUMS 24
 #define DOT_ROWS 5
 

@@ -9,7 +9,6 @@
 #error "Fast math breaks nnc's exponentials and missing values: add -fno-fast-math"
 #endif
 
-#define TILE_VECTORS 4
 #define TILE_SUMS 8
 #define DOT_ROWS 2
 

@@ -18,8 +18,8 @@
  *   vec_transpose                  of LANES vectors, in place
  *   vec_load_columns               the first n <= FEW_LANES columns of LANES rows, a vector each
  *
- * and what its registers can hold: TILE_VECTORS, the width of a dense tile, TILE_SUMS, its
- * accumulators, and DOT_ROWS, the rows that meet four others in a tile of dot products.
+ * and what its registers can hold: TILE_SUMS, the accumulators of a dense tile, and DOT_ROWS, the
+ * rows that meet four others in a tile of dot products.
  *
  * One that looks up a table as quickly as it multiplies also defines LOOKUP_LENGTH, and these:
  *
@@ -33,8 +33,7 @@
  *
  * One that defines ESTIMATES_ROOTS has vec_inverse_root, which is 1 / sqrt(x) to 14 bits.
  *
- * The kernels take LANES to be a power of two up to 16, TILE_VECTORS to be 2 or 4, and DOT_ROWS to
- * be at most 5.
+ * The kernels take LANES to be a power of two up to 16, and DOT_ROWS to be at most 5.
  */
 #ifndef NNC_REAL_H
 #define NNC_REAL_H
