@@ -60,6 +60,15 @@ def test_any_form_gives_the_same_bits(form, backend, dtype, tmp_path):
         assert_array_equal(result, expected, strict=True)
 
 
+@pytest.mark.parametrize("columns", [1, 7, 8, 11, 16, 17])
+def test_many_short_rows_of_another_type(columns, dtype):
+    X = np.random.default_rng(0).integers(0, 256, (1500, columns), np.uint8)
+    net = nnc.Network([columns, 20, 3], dtype=dtype, seed=0)
+    expected = net.predict(X.astype(dtype))
+    assert_array_equal(net.predict(X), expected, strict=True)
+    assert_array_equal(net.predict(np.repeat(X, 2, axis=1)[:, ::2]), expected, strict=True)
+
+
 @pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
 def test_sparse_rows(kind, backend):
     X, y = data()
