@@ -36,6 +36,8 @@ else()
   target_compile_options(nnc PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno)
   # The kernels are unrolled by hand, so -O3 would only add to the size.
   target_compile_options(nnc PRIVATE "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
+  # So would GCC's copying and padding of the code around their branches, by 3%.
+  target_compile_options(nnc PRIVATE "$<$<C_COMPILER_ID:GNU>:-fno-thread-jumps;-fno-align-jumps>")
   target_link_libraries(nnc PRIVATE m)
 endif()
 
