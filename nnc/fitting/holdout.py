@@ -26,7 +26,9 @@ class Holdout:
     def __init__(self, data: Dataset, fraction: float, members: int, seed: int) -> None:
         rows = data.table.shape[0]
         self._keep = np.ones(rows, bool) if data.keep is None else data.keep
-        order = np.flatnonzero(self._keep).astype(np.min_scalar_type(rows))
+        order = np.arange(rows, dtype=np.min_scalar_type(rows))
+        if data.keep is not None:
+            order = order[data.keep]
         np.random.default_rng(seed).shuffle(order)
         if data.y.ndim == 1:
             classes = data.y[order].astype(np.min_scalar_type(len(data.target.labels)))
