@@ -21,31 +21,50 @@ INLINE void claim(const real *corner, size_t rows, size_t columns, size_t stride
     }
 }
 
+/* Before Zen 4, AMD takes a dozen cycles to store part of a vector. So where rows are packed and
+ * are written in order, each spills into the next; only the last few may not. */
+INLINE size_t rows_that_may_spill(size_t rows, size_t width, size_t stride) {
+    size_t count = stride == width ? rows : 0;
+    while (count && (rows - count + 1) * width < padded(width)) count--;
+    return count;
+}
+
 static void write_rows(nnc_matrix from, size_t rows, size_t width, nnc_matrix to) {
     if (from.stride == width && to.stride == width) width *= rows, rows = 1;
+    const size_t spilling = rows_that_may_spill(rows, width, to.stride);
     for (size_t i = 0; i < rows; i++) {
         const real *source = at(from, i, 0);
         real *target = at(to, i, 0);
         size_t j = 0;
         for (; j + LANES <= width; j += LANES) vec_store(target + j, vec_load(source + j));
-        if (j < width)
-            vec_store_first(target + j, width - j, vec_load_first(source + j, width - j));
+        if (j == width) continue;
+        const vec last = vec_load_first(source + j, width - j);
+        if (i < spilling)
+            vec_store(target + j, last);
+        else
+            vec_store_first(target + j, width - j, last);
     }
 }
 
-static void transpose_edge(const real *from, size_t from_stride, size_t rows, size_t columns,
-                           real *to, size_t to_stride, size_t stored) {
-    vec v[LANES];
-    UNROLL
-    for (size_t i = 0; i < LANES; i++)
-        v[i] = i < rows ? vec_load_first(from + i * from_stride, columns) : vec_splat(0);
-    vec_transpose(v);
-    UNROLL
-    for (size_t j = 0; j < LANES; j++) {
-        if (j < columns && stored == LANES)
-            vec_store(to + j * to_stride, v[j]);
-        else if (j < columns)
-            vec_store_first(to + j * to_stride, stored, v[j]);
+/* For fewer rows than a vector has lanes. The first `whole` columns are stored as whole vectors. */
+INLINE void transpose_edge(nnc_matrix from, size_t rows, size_t columns, nnc_matrix to,
+                           size_t whole) {
+    for (size_t first = 0; first < columns; first += LANES) {
+        const size_t count = smaller(columns - first, LANES);
+        vec v[LANES];
+        UNROLL
+        for (size_t i = 0; i < LANES; i++)
+            v[i] = i < rows && i + 1 < LANES ? vec_load_first(at(from, i, first), count)
+                                             : vec_splat(0);
+        vec_transpose(v);
+        real *target = at(to, first, 0);
+        UNROLL
+        for (size_t j = 0; j < LANES; j++, target = (real *)settled(target + to.stride)) {
+            if (first + j < whole)
+                vec_store(target, v[j]);
+            else if (j < count)
+                vec_store_first(target, rows, v[j]);
+        }
     }
 }
 
@@ -62,8 +81,12 @@ INLINE void transpose_columns(const real *from, size_t from_stride, size_t colum
 }
 
 static void transpose(nnc_matrix from, size_t rows, size_t columns, nnc_matrix to, bool pad) {
-    size_t i = 0;
-    for (; i + LANES <= rows; i += LANES) {
+    const size_t even = rows / LANES * LANES;
+    if (even < rows)
+        transpose_edge(matrix_at(at(from, even, 0), from.stride), rows - even, columns,
+                       matrix_at(at(to, 0, even), to.stride),
+                       pad ? columns : rows_that_may_spill(columns, rows, to.stride));
+    for (size_t i = 0; i < even; i += LANES) {
         if (columns < FEW_LANES) {
             transpose_columns(at(from, i, 0), from.stride, columns, at(to, 0, i), to.stride);
             continue;
@@ -75,9 +98,6 @@ static void transpose(nnc_matrix from, size_t rows, size_t columns, nnc_matrix t
                               to.stride);
         }
     }
-    for (size_t j = 0; i < rows && j < columns; j += LANES)
-        transpose_edge(at(from, i, j), from.stride, rows - i, smaller(columns - j, LANES),
-                       at(to, j, i), to.stride, pad ? LANES : rows - i);
 }
 
 static double total(const void *values, size_t count) {
