@@ -39,7 +39,9 @@ enum {
     CHUNK_ROWS = 256,           /* rows of C that share a panel of B */
     GROUP_COLUMNS = 32 * LANES, /* columns of C that share the masks of A's zeros */
     SPARSE_VECTORS = 8,         /* accumulators that hide the latency of two FMA units */
-    SPARSE_MOST_VECTORS = 11,
+    /* A word of terms leaves AVX2 room in the L1 cache for more, and so for fewer words in all. */
+    SPARSE_WIDE_VECTORS = TILE_SUMS == 12 ? 12 : SPARSE_VECTORS,
+    SPARSE_MOST_VECTORS = TILE_SUMS == 12 ? 13 : 11,
     LEAST_SPARSE_TERMS = 512, /* of all the rows together, to repay counting the zeros */
     MASKED_TERMS = 512,       /* whose masks are kept at once */
     DENSE_TERMS = 2048        /* a panel this deep stays in the L2 cache */

@@ -50,7 +50,8 @@ INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, siz
     begin_tile(rows * vectors, sum, o, sums);
     uint64_t bits = masks[row], next_bits = rows == 2 ? masks[row + 1] : 0;
     stretches *wanted = o->wanted;
-    const bool is_full = vectors == SPARSE_VECTORS && (rows == 2) == takes_two_rows(SPARSE_VECTORS);
+    const bool is_full = (vectors == SPARSE_VECTORS || vectors == SPARSE_WIDE_VECTORS) &&
+                         (rows == 2) == takes_two_rows((size_t)vectors);
     if (is_full && o->coming && o->coming->rows) ask_for_a_row_of(o->coming);
     if (is_full && wanted && wanted->next < wanted->count) {
         const uintptr_t start = (uintptr_t)wanted->starts[wanted->next];
@@ -73,8 +74,8 @@ INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, siz
             add_term(vectors, sum + vectors, lowest_bit(next_bits), next_a, a_step, b);
     }
     for (; bits; bits &= bits - 1) add_term(vectors, sum, lowest_bit(bits), a, a_step, b);
-    const bool is_usual =
-        vectors >= 4 && vectors <= SPARSE_VECTORS && (rows == 2) == takes_two_rows((size_t)vectors);
+    const bool is_usual = is_full || (vectors >= 4 && vectors <= SPARSE_VECTORS &&
+                                      (rows == 2) == takes_two_rows((size_t)vectors));
     return is_usual ? end_tile(rows, vectors, sum, o, row, sums)
                     : end_rare_tile(rows, vectors, sum, o, row, sums);
 }
@@ -91,7 +92,9 @@ INLINE bool sparse_rows(const int vectors, const operands *given, const uint64_t
 
 /* Among the other widths, the compiler would leave its loops short of registers. */
 APART bool full_sparse_strip(const operands *o, const uint64_t *masks) {
-    return sparse_rows(SPARSE_VECTORS, o, masks);
+    return o->vectors == SPARSE_VECTORS || SPARSE_WIDE_VECTORS == SPARSE_VECTORS
+               ? sparse_rows(SPARSE_VECTORS, o, masks)
+               : sparse_rows(SPARSE_WIDE_VECTORS, o, masks);
 }
 
 /* No product of one vector comes here: see sparse_cost and next_width. */
@@ -106,13 +109,19 @@ static bool sparse_strip(const operands *o, const uint64_t *masks) {
     case SPARSE_VECTORS: return full_sparse_strip(o, masks);
     case 9: return sparse_rows(9, o, masks);
     case 10: return sparse_rows(10, o, masks);
+#if TILE_SUMS == 12
+    case 11: return sparse_rows(11, o, masks);
+    case 12: return full_sparse_strip(o, masks);
+#endif
     default: return sparse_rows(SPARSE_MOST_VECTORS, o, masks);
     }
 }
 
 /* How many of the `left` vectors the next tile takes. A small remainder joins the last one. */
 INLINE size_t next_width(size_t left) {
-    return left <= SPARSE_MOST_VECTORS ? left : SPARSE_VECTORS;
+    return left <= SPARSE_MOST_VECTORS                   ? left
+           : left < SPARSE_WIDE_VECTORS + SPARSE_VECTORS ? SPARSE_VECTORS
+                                                         : SPARSE_WIDE_VECTORS;
 }
 
 /* Asks for part `turn` of `turns` of the memory that a block will be written to. */
@@ -135,9 +144,9 @@ INLINE coming_part part_after(const product *p, nnc_range terms, nnc_range colum
     const size_t column = !descends    ? end_of(columns)
                           : is_shallow ? columns.first
                                        : all_columns.first;
-    return part_to_come(
-        p, (nnc_range){term, smaller(p->depth - term, 64)},
-        (nnc_range){column, smaller(end_of(all_columns) - column, SPARSE_VECTORS * LANES)});
+    const size_t left = end_of(all_columns) - column;
+    return part_to_come(p, (nnc_range){term, smaller(p->depth - term, 64)},
+                        (nnc_range){column, smaller(left, next_width(vectors_in(left)) * LANES)});
 }
 
 /* Adds some terms to one tile's width of sums, and finishes them if those terms are the last. */
