@@ -11,6 +11,7 @@
 #include "sparse.h"
 #include "multiply.h"
 #include "dots.h"
+#include "spread.h"
 #include "activate.h"
 #include "propagate.h"
 #include "update.h"

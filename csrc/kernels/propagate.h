@@ -168,6 +168,7 @@ APART bool propagate_at_length(const nnc_propagation *job, const nnc_block *bloc
     outlet times_slopes;
     const product p = propagation_product(job, &times_slopes);
     const bool by_dots = p.b_transposed && (job->layer->narrow || job->few_rows);
+    if (is_spread(&p, block)) return spread(&p, *block), true;
     return by_dots ? multiply_dots(&p, *block, scratch) : multiply(&p, *block, scratch);
 }
 
