@@ -25,9 +25,11 @@ INLINE vec activate_from(nnc_activation activation, vec z, vec power, vec *slope
     switch (activation) {
     case NNC_SIGMOID: *slope = vec_mul(power, vec_sub(one, power)); return power;
     case NNC_RELU: *slope = vec_keep(positive, one); return vec_max(z, zero);
-    case NNC_LEAKY_RELU:
-        *slope = vec_select(positive, one, vec_splat((real)0.01));
-        return vec_max(z, vec_mul(z, vec_splat((real)0.01)));
+    case NNC_LEAKY_RELU: {
+        const vec leak = vec_splat((real)0.01);
+        *slope = vec_select(positive, one, leak);
+        return vec_max(z, vec_mul(z, leak));
+    }
     case NNC_ELU: *slope = vec_add(power, one); return vec_select(positive, z, power);
     case NNC_GELU: {
         /* z P(z) = max(z, 0) - |z| P(-|z|), which never subtracts from 1 */
@@ -90,18 +92,30 @@ INLINE lanes lanes_within(size_t width, size_t column) {
 }
 
 INLINE real largest_in(const real *z, size_t width) {
-    vec first = vec_splat(z[0]), largest = first;
-    for (size_t j = 0; j < width; j += LANES)
-        largest = vec_max(largest, vec_select(lanes_within(width, j), vec_load(z + j), first));
+    const size_t last = (width - 1) / LANES * LANES;
+    vec largest = vec_select(lanes_within(width, last), vec_load(z + last), vec_splat(z[0]));
+    for (size_t j = 0; j < last; j += LANES) largest = vec_max(largest, vec_load(z + j));
     return vec_largest(largest);
 }
 
-/* Softmax of one padded row, in place. Taking the largest score away keeps each power within 1. */
-INLINE void softmax_row(real *z, size_t width) {
-    vec largest = vec_splat(largest_in(z, width)), sum = vec_splat(0);
-    for (size_t j = 0; j < width; j += LANES) {
-        vec shifted = vec_keep(lanes_within(width, j), vec_sub(vec_load(z + j), largest));
-        vec power = vec_keep(lanes_within(width, j), exp_nonpositive(shifted));
+/* Turns a padded row of scores into their powers, and returns the sum of those. Taking the largest
+ * score away keeps each within 1. Pairs of vectors are quicker in a batch, and give the same bits.
+ */
+INLINE real raise_row(const bool in_pairs, real *z, size_t width, real largest) {
+    const vec top = vec_splat(largest);
+    vec sum = vec_splat(0);
+    size_t first = 0;
+    for (; in_pairs && first + 2 * LANES <= width; first += 2 * LANES) {
+        vec pair[2] = {vec_sub(vec_load(z + first), top),
+                       vec_sub(vec_load(z + first + LANES), top)};
+        exp_in_step(2, pair, pair);
+        vec_store(z + first, pair[0]), vec_store(z + first + LANES, pair[1]);
+        sum = vec_add(vec_add(sum, pair[0]), pair[1]);
+    }
+    for (size_t j = first; j < width; j += LANES) {
+        const lanes within = lanes_within(width, j);
+        const vec shifted = vec_keep(within, vec_sub(vec_load(z + j), top));
+        const vec power = vec_keep(within, exp_nonpositive(shifted));
         vec_store(z + j, power);
         sum = vec_add(sum, power);
     }
@@ -109,8 +123,16 @@ INLINE void softmax_row(real *z, size_t width) {
     const bool is_short = width <= NNC_PANEL_VECTORS * LANES;
     real total = is_short ? z[0] : vec_total(sum);
     for (size_t j = 1; is_short && j < width; j++) total += z[j];
-    vec inverse = vec_splat(1 / total);
+    return total;
+}
+
+INLINE void divide_row(real *z, size_t width, real total) {
+    const vec inverse = vec_splat(1 / total);
     for (size_t j = 0; j < width; j += LANES) vec_store(z + j, vec_mul(vec_load(z + j), inverse));
+}
+
+INLINE void softmax_row(real *z, size_t width) {
+    divide_row(z, width, raise_row(false, z, width, largest_in(z, width)));
 }
 
 /* Stays zero while every value that it is shown is finite, and is NaN ever after. */

@@ -61,7 +61,16 @@ static void softmax(nnc_matrix scores, size_t rows, size_t width) {
         for (size_t j = 0; j < width; j += LANES)
             store_across(at(scores, i, j), LANES, scores.stride, z + j);
     }
-    for (; i < rows; i++) softmax_row(at(scores, i, 0), width);
+    /* Each step of a row waits for the one before, so a few rows take each step together. */
+    enum { TOGETHER = 8 };
+    for (size_t count; i < rows; i += count) {
+        real found[TOGETHER];
+        count = smaller(rows - i, TOGETHER);
+        for (size_t k = 0; k < count; k++) found[k] = largest_in(at(scores, i + k, 0), width);
+        for (size_t k = 0; k < count; k++)
+            found[k] = raise_row(true, at(scores, i + k, 0), width, found[k]);
+        for (size_t k = 0; k < count; k++) divide_row(at(scores, i + k, 0), width, found[k]);
+    }
 }
 
 /* The Jacobian of softmax is diag(p) - p p', which is symmetric, so this serves both directions. */
@@ -160,7 +169,8 @@ INLINE vec softmax_delta(vec power, vec share, vec y, vec weight) {
     return vec_mul(vec_sub(vec_mul(power, share), y), weight);
 }
 
-enum { FEW_CLASSES = PANEL < 16 ? PANEL : 16 }; /* whole vectors */
+/* As many as are worth transposing, in whole vectors. */
+enum { FEW_CLASSES = LANES > 8 ? LANES : PANEL };
 
 INLINE void classes_across(const real *classes, size_t count, size_t end, size_t width, vec *y) {
     vec offset = vec_load_first(classes, count);
@@ -192,17 +202,19 @@ INLINE softmax_sums few_classes(const nnc_comparison *job, size_t first, size_t 
     return (softmax_sums){sum, mass, scores};
 }
 
-/* For up to LANES rows, one at a time. */
+/* For up to LANES rows, which take each step together, as in softmax. */
 INLINE softmax_sums many_classes(const nnc_comparison *job, size_t first, size_t count,
                                  vec weight) {
     const size_t width = job->width, stride = job->outputs.stride;
-    real weights[LANES], totals[3][LANES] = {{0}};
+    real weights[LANES], highest[LANES], shares[LANES], totals[3][LANES] = {{0}};
     vec_store(weights, weight);
+    for (size_t i = 0; i < count; i++)
+        highest[i] = largest_in(at(job->outputs, first + i, 0), width);
     for (size_t i = 0; i < count; i++) {
         const real *z = at(job->outputs, first + i, 0),
                    *y = (const real *)job->targets + (first + i) * stride;
         real *delta = (real *)job->deltas + (first + i) * stride, total[LANES + 2];
-        const vec largest = vec_splat(largest_in(z, width));
+        const vec largest = vec_splat(highest[i]);
         vec sums[3] = {vec_splat(0), vec_splat(0), vec_splat(0)};
         for (size_t j = 0; j < width; j += LANES) {
             const lanes within = lanes_within(width, j);
@@ -216,7 +228,12 @@ INLINE softmax_sums many_classes(const nnc_comparison *job, size_t first, size_t
         store_totals(3, sums, total);
         UNROLL
         for (int k = 0; k < 3; k++) totals[k][i] = total[k];
-        const vec share = vec_splat(total[1] / total[0]);
+        shares[i] = total[1] / total[0];
+    }
+    for (size_t i = 0; i < count; i++) {
+        const real *y = (const real *)job->targets + (first + i) * stride;
+        real *delta = (real *)job->deltas + (first + i) * stride;
+        const vec share = vec_splat(shares[i]);
         for (size_t j = 0; j < width; j += LANES)
             vec_store(delta + j, softmax_delta(vec_load(delta + j), share, vec_load(y + j),
                                                vec_splat(weights[i])));
