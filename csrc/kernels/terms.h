@@ -109,21 +109,27 @@ INLINE void dots_tile(const int x_rows, const int width, panels x, panels y, siz
         UNROLL
         for (int i = 0; i < x_rows; i++) sum[i * width + j] = vec_splat(0);
     }
+    /* Within a run of terms, two pointers only step on. */
+    const size_t even = depth / LANES * LANES, run = y.panel_stride == PANEL ? even : (size_t)PANEL;
     size_t k = 0;
-    for (; k + LANES <= depth; k += LANES) {
-        vec left[DOT_ROWS];
+    while (k < even) {
         const real *xs = x.data + k, *ys = y.data + column_in(y, k);
-        if (x_rows > 1) xs = settled(xs), ys = settled(ys);
-        if (ahead) PREFETCH(ahead + k, 0);
-        UNROLL
-        for (int i = 0; i < x_rows; i++) left[i] = vec_load(xs + (size_t)i * x.stride);
-        UNROLL
-        for (int j = 0; j < width; j++) {
-            const vec right = x_rows > 1 ? load_once(ys + y_row[j]) : vec_load(ys + y_row[j]);
+        k = smaller(k + run, even);
+        do {
+            vec left[DOT_ROWS];
+            if (x_rows > 1) xs = settled(xs), ys = settled(ys);
+            if (ahead) PREFETCH(ahead, 0), ahead += LANES;
             UNROLL
-            for (int i = 0; i < x_rows; i++)
-                sum[i * width + j] = vec_fma(left[i], right, sum[i * width + j]);
-        }
+            for (int i = 0; i < x_rows; i++) left[i] = vec_load(xs + (size_t)i * x.stride);
+            UNROLL
+            for (int j = 0; j < width; j++) {
+                const vec right = x_rows > 1 ? load_once(ys + y_row[j]) : vec_load(ys + y_row[j]);
+                UNROLL
+                for (int i = 0; i < x_rows; i++)
+                    sum[i * width + j] = vec_fma(left[i], right, sum[i * width + j]);
+            }
+            xs += LANES, ys += LANES;
+        } while (xs < x.data + k);
     }
     if (k == depth) return;
     const real *xs = x.data + k, *ys = y.data + column_in(y, k);

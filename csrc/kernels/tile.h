@@ -117,11 +117,12 @@ INLINE vec rectify_tile(const int rows, const int vectors, vec *sum, const outle
     vec record = vec_splat(0);
     UNROLL
     for (int i = 0; i < rows; i++, values += stride) {
+        const vec bias = vec_splat(by_row ? biases[i] : 0);
         vec seen = vec_splat(0);
         UNROLL
         for (int j = 0; j < vectors; j++) {
             vec *z = &sum[i * vectors + j];
-            *z = vec_add(*z, by_row ? vec_splat(biases[i]) : vec_load(biases + j * LANES));
+            *z = vec_add(*z, by_row ? bias : vec_load(biases + j * LANES));
             if (!by_row) seen = witness(seen, *z);
             vec_store(values + j * LANES, vec_max(*z, least));
         }
