@@ -26,31 +26,17 @@ INLINE bool wide_across(const nnc_layer *layer, const real *parameters, const re
     return finite;
 }
 
-INLINE bool activate_units(const nnc_activation activation, const real *biases, size_t units,
-                           real *sums) {
-    vec z[TILE_VECTORS], a[TILE_VECTORS], slope[TILE_VECTORS], total = vec_splat(0);
-    for (size_t j = 0; j < units; j++, sums += ACROSS) {
-        UNROLL
-        for (int i = 0; i < TILE_VECTORS; i++)
-            z[i] = vec_add(vec_load(sums + i * LANES), vec_splat(biases[j]));
-        total = vec_add(total, total_of(TILE_VECTORS, z));
-        activate_in_step(activation, TILE_VECTORS, z, a, slope);
-        store_tile(1, TILE_VECTORS, a, sums, ACROSS, PANEL);
-    }
-    return saw_only_finite(record_of(total));
-}
-
-/* In place. The usual activations have copies that know this layout, and so has the cheapest. */
+/* In place, with each vector of a unit's values as a row. The usual activations have copies that
+ * know this layout, and so has the cheapest. */
 INLINE bool activate_block(nnc_activation activation, const real *biases, size_t units,
                            real *sums) {
+    const activation_strip s = {matrix_at(sums, LANES), biases,         sums,  NULL,
+                                TILE_VECTORS,           units * ACROSS, LANES, true};
     switch (activation) {
-    case NNC_TANH: return activate_units(NNC_TANH, biases, units, sums);
-    case NNC_SIGMOID: return activate_units(NNC_SIGMOID, biases, units, sums);
-    case NNC_LEAKY_RELU: return activate_units(NNC_LEAKY_RELU, biases, units, sums);
-    default: /* with each vector of a unit's values as a row */
-        return activate_strip(activation,
-                              &(activation_strip){matrix_at(sums, LANES), biases, sums, NULL,
-                                                  TILE_VECTORS, units * ACROSS, LANES, true});
+    case NNC_TANH: return activate_rows(NNC_TANH, TILE_VECTORS, true, s);
+    case NNC_SIGMOID: return activate_rows(NNC_SIGMOID, TILE_VECTORS, true, s);
+    case NNC_LEAKY_RELU: return activate_rows(NNC_LEAKY_RELU, TILE_VECTORS, true, s);
+    default: return activate_strip(activation, &s);
     }
 }
 

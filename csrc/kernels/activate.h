@@ -8,8 +8,10 @@ typedef struct {
     bool across; /* each vector of columns is one unit's, and a dense tile's width from the last */
 } activation_strip;
 
-/* Takes `count` rows in step. The last group overlaps the one before. */
-INLINE bool activate_rows(const nnc_activation activation, const int count, activation_strip s) {
+/* Takes `count` rows in step. The last group overlaps the one before. Unless its vectors are known
+ * to be `full`, it keeps the padding zero. */
+INLINE bool activate_rows(const nnc_activation activation, const int count, const bool full,
+                          activation_strip s) {
     const bool keeps_zero =
         activation != NNC_SIGMOID && activation != NNC_SOFTPLUS && activation != NNC_EXP;
     const size_t height = (size_t)count;
@@ -24,7 +26,8 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
             vec z[MOST_IN_STEP], a[MOST_IN_STEP], slope[MOST_IN_STEP], seen = vec_splat(0);
             UNROLL
             for (int i = 0; i < count; i++) {
-                z[i] = vec_keep(within, vec_add(vec_load(sums + (size_t)i * s.sums.stride), bias));
+                z[i] = vec_add(vec_load(sums + (size_t)i * s.sums.stride), bias);
+                if (!full) z[i] = vec_keep(within, z[i]);
                 seen = witness(seen, z[i]);
             }
             record = vec_add(record, count > 1 && s.across ? total_of(count, z) : seen);
@@ -32,7 +35,7 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
             UNROLL
             for (int i = 0; i < count; i++)
                 vec_store(s.output + place + (size_t)i * s.stride,
-                          keeps_zero ? a[i] : vec_keep(within, a[i]));
+                          full || keeps_zero ? a[i] : vec_keep(within, a[i]));
             if (!s.slopes) continue;
             UNROLL
             for (int i = 0; i < count; i++)
@@ -44,7 +47,7 @@ INLINE bool activate_rows(const nnc_activation activation, const int count, acti
 
 /* One copy serves all the activations. */
 APART bool activate_few_rows(nnc_activation activation, const activation_strip *s) {
-    return activate_rows(activation, 1, *s);
+    return activate_rows(activation, 1, false, *s);
 }
 
 /* These repay more code: their own copies, with the most vectors in step. */
@@ -55,7 +58,7 @@ INLINE bool is_usual(nnc_activation activation) {
 INLINE bool activate_as(const nnc_activation activation, const activation_strip *s) {
     const int count = is_usual(activation) ? MOST_IN_STEP : TILE_SUMS / 6; /* fit the registers */
     if (s->rows < (size_t)count) return activate_few_rows(activation, s);
-    return activate_rows(activation, count, *s);
+    return activate_rows(activation, count, false, *s);
 }
 
 static bool activate_strip(nnc_activation activation, const activation_strip *s) {
