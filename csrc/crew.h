@@ -18,7 +18,8 @@ typedef struct {
 static inline nnc_crew nnc_carve_crew(nnc_arena *arena, const nnc_layout *layout, size_t threads,
                                       size_t rows, size_t depth) {
     nnc_scratch_sizes sizes = layout->kernels->scratch_sizes(rows, layout->widest, depth);
-    nnc_crew crew = {.threads = threads, .first.cached_bytes = layout->cached_bytes};
+    nnc_crew crew = {.threads = threads,
+                     .first = {.sums_bytes = sizes.sums, .cached_bytes = layout->cached_bytes}};
     size_t start = arena->used;
     crew.first.sums = nnc_carve(arena, sizes.sums);
     crew.first.panel = nnc_carve(arena, sizes.panel);

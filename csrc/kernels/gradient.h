@@ -92,7 +92,7 @@ INLINE bool dense_gradient(const nnc_gradient *job, const product *p, nnc_block 
                        block.rows.count >= 2 * LANES &&
                        (LANES - left) * job->rows >= LEAST_IDLE_LANES;
     if (flips) block.columns.count -= left;
-    const size_t turned = rows_to_turn(p, block);
+    const size_t turned = rows_to_turn(p, block, scratch);
     const bool finite =
         turned ? multiply_turned(p, &block, turned, scratch) : multiply_dense(p, &block, scratch);
     if (!flips) return finite;

@@ -62,7 +62,8 @@ typedef struct {
 typedef struct {
     void *panel, *sums, *masks;
     nnc_wish_list *wishes; /* or NULL */
-    size_t cached_bytes;   /* how much of the L1 cache a panel may take */
+    size_t sums_bytes;
+    size_t cached_bytes; /* how much of the L1 cache a panel may take */
 } nnc_scratch;
 
 /* Narrow layers have fewer outputs. Past two vectors, dots are known to win only at 32 bytes. */

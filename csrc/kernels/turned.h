@@ -8,11 +8,9 @@ enum { STRIP_SUMS = 2 * DENSE_STRIP_ROWS * PANEL };
 INLINE size_t turned_stride(const product *p) { return ((p->depth + LINE - 1) / LINE | 1) * LINE; }
 
 /* How many rows to turn at a time; or 0, if that would not pay. */
-INLINE size_t rows_to_turn(const product *p, nnc_block block) {
-    const size_t columns = block.columns.count;
-    if (columns < 8 * PANEL || !is_long_walk(p, p->a_step)) return 0;
-    /* The scratch is made for at least the widest layer. */
-    const size_t room = scratch_sizes(columns, columns, 0).sums / sizeof(real) - STRIP_SUMS;
+INLINE size_t rows_to_turn(const product *p, nnc_block block, const nnc_scratch *scratch) {
+    if (block.columns.count < 8 * PANEL || !is_long_walk(p, p->a_step)) return 0;
+    const size_t room = scratch->sums_bytes / sizeof(real) - STRIP_SUMS;
     const size_t rows = smaller(room / turned_stride(p) / 6 * 6, block.rows.count);
     return rows >= 2 * DENSE_STRIP_ROWS ? rows : 0;
 }
