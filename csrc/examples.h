@@ -54,7 +54,7 @@ static inline nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kern
 static inline bool nnc_are_distant(const nnc_examples *examples) {
     const nnc_rows *rows = &examples->source.rows;
     const uint64_t row_bytes = rows->columns * nnc_element_size(rows->element);
-    return examples->count * row_bytes >= (row_bytes > 128 ? 3u : 8u) << 20;
+    return examples->count * row_bytes >= (row_bytes > 128 ? 3u : 5u) << 20;
 }
 
 static inline bool nnc_were_fetched(const nnc_order *order, nnc_range positions) {
