@@ -21,8 +21,9 @@ INLINE void claim(const real *corner, size_t rows, size_t columns, size_t stride
     }
 }
 
-/* Before Zen 4, AMD takes a dozen cycles to store part of a vector. So where rows are packed and
- * are written in order, each spills into the next; only the last few may not. */
+/* On Zen 3, storing part of a vector takes several times as long as storing all of it. So where
+ * rows are packed and are written in order, each spills into the next; only the last few may not.
+ */
 INLINE size_t rows_that_may_spill(size_t rows, size_t width, size_t stride) {
     size_t count = stride == width ? rows : 0;
     while (count && (rows - count + 1) * width < padded(width)) count--;
@@ -81,6 +82,7 @@ INLINE void transpose_columns(const real *from, size_t from_stride, size_t colum
 }
 
 static void transpose(nnc_matrix from, size_t rows, size_t columns, nnc_matrix to, bool pad) {
+    /* The edge goes first, so that the rest is written over its spills. */
     const size_t even = rows / LANES * LANES;
     if (even < rows)
         transpose_edge(matrix_at(at(from, even, 0), from.stride), rows - even, columns,

@@ -1,13 +1,13 @@
-/* What the three ways to multiply matrices share.
+/* What the ways to multiply matrices share.
  *
  * A product C = A B is never stored whole. Its tiles go straight to an outlet (tile.h); or it is
  * computed a strip at a time into scratch, and each finished strip goes, while it is still in the
  * L1 cache, to a function that adds a bias and activates, or multiplies by slopes, or updates
  * weights.
  *
- * dense.h and sparse.h add terms in the same order, so they give the same bits and the choice
- * between them is free. dots.h has the other order of terms.h, so the threads and the data never
- * choose it: only the layer's shape does, and nnc_propagation's `few_rows`. */
+ * dense.h, sparse.h and spread.h add terms in the same order, so they give the same bits and the
+ * choice among them is free. dots.h has the other order of terms.h, so the threads and the data
+ * never choose it: only the layer's shape does, and nnc_propagation's `few_rows`. */
 
 typedef struct {
     /* At the block's corner. Past its columns they are unspecified after dots, and else 0. */
@@ -39,7 +39,8 @@ enum {
     CHUNK_ROWS = 256,           /* rows of C that share a panel of B */
     GROUP_COLUMNS = 32 * LANES, /* columns of C that share the masks of A's zeros */
     SPARSE_VECTORS = 8,         /* accumulators that hide the latency of two FMA units */
-    /* A word of terms leaves AVX2 room in the L1 cache for more, and so for fewer words in all. */
+    /* Each word of terms ends in a mispredicted branch. On AVX2, the registers and the L1 cache
+     * have room for half as much work again before it. */
     SPARSE_WIDE_VECTORS = TILE_SUMS == 12 ? 12 : SPARSE_VECTORS,
     SPARSE_MOST_VECTORS = TILE_SUMS == 12 ? 13 : 11,
     LEAST_SPARSE_TERMS = 512, /* of all the rows together, to repay counting the zeros */

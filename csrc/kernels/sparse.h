@@ -39,6 +39,11 @@ INLINE bool takes_two_rows(size_t vectors) {
     return 2 * vectors <= (TILE_SUMS > 10 ? TILE_SUMS : 10);
 }
 
+/* The widths that most of a wide product goes in. */
+INLINE bool is_full_width(size_t vectors) {
+    return vectors == SPARSE_VECTORS || vectors == SPARSE_WIDE_VECTORS;
+}
+
 /* Two rows take turns where the registers hold them, so that neither waits for its own sums. */
 INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, size_t row,
                        const uint64_t *masks) {
@@ -50,8 +55,8 @@ INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, siz
     begin_tile(rows * vectors, sum, o, sums);
     uint64_t bits = masks[row], next_bits = rows == 2 ? masks[row + 1] : 0;
     stretches *wanted = o->wanted;
-    const bool is_full = (vectors == SPARSE_VECTORS || vectors == SPARSE_WIDE_VECTORS) &&
-                         (rows == 2) == takes_two_rows((size_t)vectors);
+    const bool is_tallest = (rows == 2) == takes_two_rows((size_t)vectors);
+    const bool is_full = is_tallest && is_full_width((size_t)vectors);
     if (is_full && o->coming && o->coming->rows) ask_for_a_row_of(o->coming);
     if (is_full && wanted && wanted->next < wanted->count) {
         const uintptr_t start = (uintptr_t)wanted->starts[wanted->next];
@@ -74,8 +79,7 @@ INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, siz
             add_term(vectors, sum + vectors, lowest_bit(next_bits), next_a, a_step, b);
     }
     for (; bits; bits &= bits - 1) add_term(vectors, sum, lowest_bit(bits), a, a_step, b);
-    const bool is_usual = is_full || (vectors >= 4 && vectors <= SPARSE_VECTORS &&
-                                      (rows == 2) == takes_two_rows((size_t)vectors));
+    const bool is_usual = is_full || (is_tallest && vectors >= 4 && vectors < SPARSE_VECTORS);
     return is_usual ? end_tile(rows, vectors, sum, o, row, sums)
                     : end_rare_tile(rows, vectors, sum, o, row, sums);
 }
@@ -92,13 +96,16 @@ INLINE bool sparse_rows(const int vectors, const operands *given, const uint64_t
 
 /* Among the other widths, the compiler would leave its loops short of registers. */
 APART bool full_sparse_strip(const operands *o, const uint64_t *masks) {
-    return o->vectors == SPARSE_VECTORS || SPARSE_WIDE_VECTORS == SPARSE_VECTORS
-               ? sparse_rows(SPARSE_VECTORS, o, masks)
-               : sparse_rows(SPARSE_WIDE_VECTORS, o, masks);
+    const bool is_wide = SPARSE_WIDE_VECTORS > SPARSE_VECTORS && o->vectors > SPARSE_VECTORS;
+    return is_wide ? sparse_rows(SPARSE_WIDE_VECTORS, o, masks)
+                   : sparse_rows(SPARSE_VECTORS, o, masks);
 }
 
 /* No product of one vector comes here: see sparse_cost and next_width. */
 static bool sparse_strip(const operands *o, const uint64_t *masks) {
+    if (is_full_width(o->vectors)) return full_sparse_strip(o, masks);
+    if (SPARSE_MOST_VECTORS > 11 && o->vectors > 11)
+        return sparse_rows(SPARSE_MOST_VECTORS, o, masks);
     switch (o->vectors) {
     case 2: return sparse_rows(2, o, masks);
     case 3: return sparse_rows(3, o, masks);
@@ -106,22 +113,16 @@ static bool sparse_strip(const operands *o, const uint64_t *masks) {
     case 5: return sparse_rows(5, o, masks);
     case 6: return sparse_rows(6, o, masks);
     case 7: return sparse_rows(7, o, masks);
-    case SPARSE_VECTORS: return full_sparse_strip(o, masks);
     case 9: return sparse_rows(9, o, masks);
     case 10: return sparse_rows(10, o, masks);
-#if TILE_SUMS == 12
-    case 11: return sparse_rows(11, o, masks);
-    case 12: return full_sparse_strip(o, masks);
-#endif
-    default: return sparse_rows(SPARSE_MOST_VECTORS, o, masks);
+    default: return sparse_rows(11, o, masks);
     }
 }
 
 /* How many of the `left` vectors the next tile takes. A small remainder joins the last one. */
 INLINE size_t next_width(size_t left) {
-    return left <= SPARSE_MOST_VECTORS                   ? left
-           : left < SPARSE_WIDE_VECTORS + SPARSE_VECTORS ? SPARSE_VECTORS
-                                                         : SPARSE_WIDE_VECTORS;
+    if (left <= SPARSE_MOST_VECTORS) return left;
+    return left < SPARSE_WIDE_VECTORS + SPARSE_VECTORS ? SPARSE_VECTORS : SPARSE_WIDE_VECTORS;
 }
 
 /* Asks for part `turn` of `turns` of the memory that a block will be written to. */

@@ -16,8 +16,9 @@ def around(*edges):
     return sorted({edge + shift for edge in edges for shift in (-1, 0, 1)})
 
 
-# Vectors of 2 to 16 lanes; tiles of 2 to 4 vectors; panels of 8 to 11; groups of 32.
-WIDTHS = [*around(2, 4, 8, 12, 16, 24, 32, 48, 64, 88, 96, 128, 176, 256, 512), 10, 144, 160, 650]
+# Vectors of 2 to 16 lanes; tiles of 2 to 4 vectors; panels of 8 to 13; groups of 32.
+WIDTHS = around(2, 4, 8, 12, 16, 24, 32, 48, 52, 64, 88, 96, 104, 128, 152, 176, 256, 512)
+WIDTHS += [10, 144, 160, 650]
 # Tiles of 3 to 8 rows; strips of 16 and 24; a word of bits; tiles, chunks and blocks of rows.
 ROWS = around(2, 4, 6, 8, 16, 24, 48, 64, 240, 256, 512)
 # A vector; a word of bits, and the shorter panels of small caches; the deepest dense panel.
@@ -105,7 +106,9 @@ def smooth_cases(dtype):
     hidden, rules = itertools.cycle(HIDDEN_ACTIVATIONS), itertools.cycle(RULES)
     batches = itertools.cycle([(1, 0), (3, 0.3), (17, 0), (40, 0.5), (32, 0), (2, 0), (19, 0.1)])
     cases = []
-    for (output, objective), outputs in itertools.product(OUTPUTS, (1, 3, 10, 16, 17, 40)):
+    for (output, objective), outputs in itertools.product(
+        OUTPUTS, (1, 2, 3, 10, 16, 17, 32, 33, 40)
+    ):
         sizes = (7, 33, 70, max(outputs, 2) if output == "softmax" else outputs)
         architecture = Architecture(sizes, (next(hidden), next(hidden), output), np.dtype(dtype))
         values = random.normal(0, 0.12, architecture.parameter_count).astype(dtype)

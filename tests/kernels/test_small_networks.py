@@ -92,3 +92,18 @@ def test_short_rows_at_each_spacing(isa, dtype):
         np.testing.assert_array_equal(
             parameters.predict(windows), parameters.predict(windows.copy())
         )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("isa", ISAS)
+def test_outputs_do_not_spill_past_their_rows(isa, dtype):
+    """Whole vectors are stored for short rows, both across and along."""
+    for outputs, rows in itertools.product(range(2, 20), (2, 9, 64, 133)):
+        with using_isa(isa):
+            parameters = _native.Parameters(*network((3, 7, outputs), "tanh", "linear", dtype))
+        X = np.random.default_rng(1).normal(size=(rows, 3)).astype(dtype)
+        around = np.full((rows + 16, outputs), 7, dtype)
+        parameters.predict_into(X, around[8:-8])
+        np.testing.assert_array_equal(around[8:-8], [parameters.predict(x) for x in X])
+        assert (around[:8] == 7).all()
+        assert (around[-8:] == 7).all()
