@@ -37,7 +37,7 @@ typedef struct {
 
 enum {
     CHUNK_ROWS = 256,           /* rows of C that share a panel of B */
-    GROUP_COLUMNS = 32 * LANES, /* columns of C that share the masks of A's zeros */
+    GROUP_COLUMNS = 32 * LANES, /* columns of C whose sums the scratch holds */
     SPARSE_VECTORS = 8,         /* accumulators that hide the latency of two FMA units */
     /* Each word of terms ends in a mispredicted branch. On AVX2, the registers and the L1 cache
      * have room for half as much work again before it. */

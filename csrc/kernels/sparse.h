@@ -186,14 +186,16 @@ static bool sparse_pass(const product *p, nnc_block block, nnc_range terms, size
                       : p->finish(p->job, &(strip){sums, block});
 }
 
-/* At most CHUNK_ROWS by GROUP_COLUMNS of C. */
+/* Such a one keeps all its masks, and finishes each tile's width before it begins the next. */
+INLINE bool is_shallow_product(const product *p) { return p->depth <= MASKED_TERMS; }
+
+/* At most CHUNK_ROWS of C; and at most GROUP_COLUMNS, if their sums have to wait for more terms. */
 static bool sparse_group(const product *p, nnc_block block, bool is_distant,
                          const nnc_scratch *scratch) {
     const size_t vectors = vectors_in(block.columns.count);
     const size_t fitting = scratch->cached_bytes / (next_width(vectors) * sizeof(vec));
     const size_t most_terms = fitting >= 56 ? 64 : fitting >= 40 ? 48 : 32;
-    /* A shallow product finishes each tile's width before it begins the next. */
-    const bool is_shallow = p->depth <= MASKED_TERMS;
+    const bool is_shallow = is_shallow_product(p);
     const size_t masked = is_shallow ? p->depth : most_terms;
     uint64_t (*masks)[CHUNK_ROWS] = scratch->masks;
     bool finite = true;
@@ -222,16 +224,19 @@ static bool sparse_group(const product *p, nnc_block block, bool is_distant,
     return finite;
 }
 
+/* How many of the `left` columns share their masks. A last group is never too narrow for a panel.
+ */
+INLINE size_t next_group(const product *p, size_t left) {
+    if (left <= GROUP_COLUMNS || is_shallow_product(p)) return left;
+    return left < 5 * GROUP_COLUMNS / 4 ? 3 * GROUP_COLUMNS / 4 : GROUP_COLUMNS;
+}
+
 static bool multiply_sparse(const product *p, nnc_block block, const nnc_scratch *scratch) {
     const bool is_distant = is_b_distant(p, block.columns);
     bool finite = true;
     for (size_t i = block.rows.first; i < end_of(block.rows); i += CHUNK_ROWS) {
         for (size_t j = block.columns.first, count; j < end_of(block.columns); j += count) {
-            size_t left = end_of(block.columns) - j;
-            /* Never leave a last group too narrow for a panel. */
-            count = left <= GROUP_COLUMNS          ? left
-                    : left < 5 * GROUP_COLUMNS / 4 ? 3 * GROUP_COLUMNS / 4
-                                                   : GROUP_COLUMNS;
+            count = next_group(p, end_of(block.columns) - j);
             nnc_block group = {{i, smaller(end_of(block.rows) - i, CHUNK_ROWS)}, {j, count}};
             finite &= sparse_group(p, group, is_distant, scratch);
         }
