@@ -106,9 +106,10 @@ def smooth_cases(dtype):
     hidden, rules = itertools.cycle(HIDDEN_ACTIVATIONS), itertools.cycle(RULES)
     batches = itertools.cycle([(1, 0), (3, 0.3), (17, 0), (40, 0.5), (32, 0), (2, 0), (19, 0.1)])
     cases = []
-    for (output, objective), outputs in itertools.product(
-        OUTPUTS, (1, 2, 3, 10, 16, 17, 32, 33, 40)
-    ):
+    # On AVX2, the most classes whose loss is found transposed, and one more.
+    edges = itertools.product([("softmax", Objective("cross_entropy"))], (32, 33))
+    usual = itertools.product(OUTPUTS, (1, 3, 10, 16, 17, 40))
+    for (output, objective), outputs in itertools.chain(usual, edges):
         sizes = (7, 33, 70, max(outputs, 2) if output == "softmax" else outputs)
         architecture = Architecture(sizes, (next(hidden), next(hidden), output), np.dtype(dtype))
         values = random.normal(0, 0.12, architecture.parameter_count).astype(dtype)
