@@ -183,12 +183,14 @@ INLINE softmax_sums few_classes(const nnc_comparison *job, size_t first, size_t 
     const size_t stride = job->outputs.stride, end = FEW_CLASSES == LANES ? LANES : job->width;
     vec z[FEW_CLASSES], y[FEW_CLASSES], powers[FEW_CLASSES], mass = vec_splat(0),
                                                              scores = vec_splat(0);
+    size_t loaded = 0;
     ROLLED
-    for (size_t j = 0; j < end; j += LANES) {
-        load_across(at(job->outputs, first, j), count, stride, z + j);
+    do {
+        load_across(at(job->outputs, first, loaded), count, stride, z + loaded);
         if (!job->classes)
-            load_across((const real *)job->targets + first * stride + j, count, stride, y + j);
-    }
+            load_across((const real *)job->targets + first * stride + loaded, count, stride,
+                        y + loaded);
+    } while ((loaded += LANES) < end);
     if (job->classes) classes_across((const real *)job->classes + first, count, end, job->width, y);
     vec sum;
     powers_across(1, z, job->width, powers, &sum);
