@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 
 def _is_one_value(value: object) -> bool:
-    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+    return not hasattr(value, "__len__") or isinstance(value, str | bytes)
 
 
 class Model:

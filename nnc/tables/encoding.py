@@ -4,6 +4,7 @@ import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import nan
+from operator import itemgetter
 from typing import Any, NoReturn
 
 import numpy as np
@@ -97,6 +98,7 @@ class Encoder:
         self.takes_numbers = all(column.is_measured for column in columns)
         self._has_times = any(column.kind in ("date", "duration") for column in columns)
         self._keys = [j if c.name is None else c.name for j, c in enumerate(columns)]
+        self._values_of = itemgetter(*self._keys)
         self._pack = struct.Struct(f"{len(columns)}d").pack
         self._readers = [
             (j, self._reader(j))
@@ -117,7 +119,8 @@ class Encoder:
         """Read one row whose values go by name, or by position if the columns have no names."""
         try:
             if type(row) is dict:  # a defaultdict would make up values
-                return self.row([row[key] for key in self._keys])
+                values = self._values_of(row)
+                return self.row(values if len(self._keys) > 1 else [values])
         except KeyError:
             pass
         named = [c._replace(name=key) for c, key in zip(self.columns, self._keys, strict=True)]

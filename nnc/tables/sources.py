@@ -134,7 +134,7 @@ class _NarwhalsSource:
 
         self._series = series
         dtype = series.dtype
-        self._is_coded = dtype in (nw.String, nw.Categorical, nw.Enum)
+        self._is_text = dtype in (nw.String, nw.Categorical, nw.Enum)
         needs_cast = dtype in (nw.Boolean, nw.Decimal, nw.Int128, nw.UInt128)
         self._float = nw.Float64 if needs_cast else None
         kinds: dict[Any, str] = {
@@ -153,19 +153,21 @@ class _NarwhalsSource:
         return ArraySource(values).numbers(slice(None))
 
     def distinct(self, rows: slice) -> tuple[Array, list[Any]]:
-        import narwhals.stable.v2 as nw
-
         series = self._series[rows]
-        if not self._is_coded:
-            return _factorise(series.to_list())
-        if series.implementation.is_pyarrow():  # many times faster than the general way
+        if self._is_text and series.implementation.is_pyarrow():
             values = series.to_arrow()
             # Its own dictionary may hold values that no row has.
             coded = (values.dictionary_decode() if self.kind else values).dictionary_encode()
             return coded.indices.fill_null(-1).to_numpy(), [*coded.dictionary.to_pylist(), None]
-        found = series.unique(maintain_order=True).to_list()
-        codes = series.replace_strict(found, list(range(len(found))), return_dtype=nw.Int32)
-        return codes.to_numpy(), found
+        if self._is_text and series.implementation.is_polars():
+            import polars as pl
+
+            values = series.to_polars()
+            found = [name for name in values.unique(maintain_order=True) if name is not None]
+            codes = values.cast(pl.Enum(found)).to_physical()
+            codes = codes.cast(pl.Int32).fill_null(-1) if codes.has_nulls() else codes
+            return codes.to_numpy(), [*found, None]
+        return _factorise(series.to_list())
 
 
 def is_pandas(X: object, class_name: str) -> bool:
@@ -201,7 +203,7 @@ def open_table(X: Any) -> Table:
             frame.shape,
             _checked_names(names),
             lambda position: _NarwhalsSource(frame.get_column(names[position])),
-            lambda: frame.row(0),
+            lambda: frame.head(1).rows()[0],  # `row` takes Arrow twice as long
         )
     if in_partitions or isinstance(frame, nw.LazyFrame):
         raise TableTypeError(

@@ -317,3 +317,16 @@ def test_the_frame_is_left_as_it_was():
 def test_integers_wider_than_numpy_has(dtype):
     source, _ = sources.open_column(pl.Series([1, None, 2**100], dtype=dtype))
     assert_array_equal(source.numbers(slice(0, 3)), [1, np.nan, 2.0**100])
+
+
+@pytest.mark.parametrize("count", [0, 1, 255, 256, 257, 70_000])
+@pytest.mark.parametrize("gaps", [0, 2])
+@pytest.mark.parametrize("kind", ["text", "categorical", "enum"])
+def test_polars_codes_give_back_the_text(kind, gaps, count):
+    words = [f"w{i}" for i in range(count)]
+    cells = [None] * gaps + words[::-1] + words[:3]
+    dtype = {"text": pl.String, "categorical": pl.Categorical, "enum": pl.Enum(["rare", *words])}
+    source, rows = sources.open_column(pl.Series(cells, dtype=dtype[kind]))
+    codes, values = source.distinct(slice(rows))
+    assert [values[code] for code in codes] == cells
+    assert "rare" not in values

@@ -273,3 +273,8 @@ def test_a_model_needs_neither_scikit_learn_nor_a_frame_library():
     )
     assert result.stdout == "30\n"
     assert "pip install scikit-learn" in result.stderr
+
+
+def test_a_dict_of_one_column():
+    model = fit(X[["city"]], Y)
+    assert model.predict({"city": X.city[0]}) == pytest.approx(model.predict(X[:1])[0])
