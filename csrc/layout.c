@@ -139,7 +139,8 @@ static void place_layers(nnc_layout *layout, const nnc_architecture *a) {
                                   l && layer[-1].activation == NNC_RELU);
         nnc_block stored = nnc_weights_of(layer);
         const size_t panel = nnc_panel(kernels), columns = stored.columns.count;
-        const bool in_panels = !layer->narrow && columns > panel;
+        /* A second panel of one vector would leave three eighths of the memory as gaps. */
+        const bool in_panels = !layer->narrow && columns > panel + kernels->lanes;
         layer->stride = in_panels ? panel : stride_for(kernels, columns);
         layer->panel_stride = in_panels ? stored.rows.count * panel : panel;
         layout->parameter_count += (layer->inputs + 1) * layer->outputs;

@@ -9,7 +9,7 @@ typedef struct {
     size_t rows, columns;
 } gather_call;
 
-/* A tile of a dense product, one vector wide: to = A B, or to *= A B. */
+/* A tile of a dense product, within a panel: to = A B, or to *= A B. */
 typedef struct {
     const real *a, *b;
     real *to;
@@ -80,23 +80,30 @@ static bool make_gather_i64(const call *c) { return make_gather(false, NNC_I64, 
 static bool make_gather_f64_f64(const call *c) { return make_gather(true, NNC_F64, c->gather); }
 static bool make_gather_f64_i64(const call *c) { return make_gather(true, NNC_I64, c->gather); }
 
-INLINE bool make_tile(const int rows, const tile_call *t) {
+INLINE bool make_tile(const int rows, const int vectors, const tile_call *t) {
     const outlet out = {
         .values = t->to, .slopes = t->multiplies ? t->to : NULL, .stride = t->to_stride};
     const operands o = {.a = t->a,
                         .a_row = t->a_row,
                         .a_step = t->a_step,
                         .b = {t->b, t->b_stride, PANEL},
-                        .sums = t->to,
                         .depth = t->depth,
                         .outlet = &out};
-    return dense_tile(rows, 1, FOR_NOTHING, &o, 0), true;
+    vec sum[8];
+    begin_tile(rows * vectors, sum, &o, NULL);
+    add_terms(rows, vectors, FOR_NOTHING, &o, 0, sum);
+    return let_out(rows, vectors, sum, &o, 0), true;
 }
 
-static bool make_tile_of_8(const call *c) { return make_tile(8, &c->tile); }
-static bool make_tile_of_4(const call *c) { return make_tile(4, &c->tile); }
-static bool make_tile_of_2(const call *c) { return make_tile(2, &c->tile); }
-static bool make_tile_of_1(const call *c) { return make_tile(1, &c->tile); }
+static bool make_8_by_1(const call *c) { return make_tile(8, 1, &c->tile); }
+static bool make_4_by_2(const call *c) { return make_tile(4, 2, &c->tile); }
+static bool make_4_by_1(const call *c) { return make_tile(4, 1, &c->tile); }
+static bool make_2_by_2(const call *c) { return make_tile(2, 2, &c->tile); }
+static bool make_2_by_1(const call *c) { return make_tile(2, 1, &c->tile); }
+static bool make_1_by_4(const call *c) { return make_tile(1, 4, &c->tile); }
+static bool make_1_by_3(const call *c) { return make_tile(1, 3, &c->tile); }
+static bool make_1_by_2(const call *c) { return make_tile(1, 2, &c->tile); }
+static bool make_1_by_1(const call *c) { return make_tile(1, 1, &c->tile); }
 
 static bool make_activation(const call *c) {
     return activate_strip(c->activation.activation, &c->activation.strip);

@@ -183,15 +183,23 @@ static bool dense_panel(const product *p, nnc_block block, nnc_range all_columns
     return finite;
 }
 
+/* How many of the `left` columns the next tile takes. A tile of one vector waits for its loads, so
+ * five go as three and two, unless panels lie in the way. */
+INLINE size_t next_tile_columns(const product *p, size_t left) {
+    const bool is_free = (p->b_transposed || p->b.panel_stride == PANEL) && !p->list &&
+                         (!p->outlet || p->outlet->panel_stride == PANEL);
+    return is_free && vectors_in(left) == TILE_VECTORS + 1 ? PANEL - LANES : smaller(left, PANEL);
+}
+
 static bool multiply_dense(const product *p, const nnc_block *block, const nnc_scratch *scratch) {
     bool finite = true;
     /* Where no sums wait for more terms, a taller chunk fetches and transposes B less often. */
     const bool is_tall = p->depth <= DENSE_TERMS && block->columns.count >= 2 * PANEL;
     const size_t chunk = is_tall ? 2 * CHUNK_ROWS : CHUNK_ROWS;
     for (size_t i = block->rows.first; i < end_of(block->rows); i += chunk) {
-        for (size_t j = block->columns.first; j < end_of(block->columns); j += PANEL) {
-            nnc_block panel = {{i, smaller(end_of(block->rows) - i, chunk)},
-                               {j, smaller(end_of(block->columns) - j, PANEL)}};
+        for (size_t j = block->columns.first, count; j < end_of(block->columns); j += count) {
+            count = next_tile_columns(p, end_of(block->columns) - j);
+            nnc_block panel = {{i, smaller(end_of(block->rows) - i, chunk)}, {j, count}};
             finite &= dense_panel(p, panel, block->columns, scratch);
         }
     }

@@ -17,17 +17,23 @@ INLINE call *add_call(writer *w, maker make) {
 
 /* Give `t` the whole of A, and the depth. */
 APART void write_product(writer *w, tile_call t, panels b, panels to, size_t rows, size_t columns) {
-    static const maker by_level[] = {make_tile_of_1, make_tile_of_2, make_tile_of_4,
-                                     make_tile_of_8};
-    const real *a = t.a;
+    /* A low tile is the wider, so that it does not wait for its own sums. */
+    static const struct {
+        size_t rows, most_vectors;
+        maker by_vectors[TILE_VECTORS];
+    } tiles[] = {{8, 1, {make_8_by_1}},
+                 {4, 2, {make_4_by_1, make_4_by_2}},
+                 {2, 2, {make_2_by_1, make_2_by_2}},
+                 {1, 4, {make_1_by_1, make_1_by_2, make_1_by_3, make_1_by_4}}};
     t.b_stride = b.stride, t.to_stride = to.stride;
-    for (size_t j = 0; j < columns; j += LANES) {
-        t.b = panels_from(b, 0, j).data;
-        for (size_t i = 0, level = 3; i < rows; i += (size_t)1 << level) {
-            while (!((rows - i) >> level)) level--;
-            t.a = a + i * t.a_row, t.to = (real *)panels_from(to, i, j).data;
-            add_call(w, by_level[level])->tile = t;
+    for (size_t i = 0, kind = 0; i < rows; i += tiles[kind].rows) {
+        while (tiles[kind].rows > rows - i) kind++;
+        for (size_t j = 0, vectors; j < columns; j += vectors * LANES) {
+            vectors = smaller(vectors_in(columns - j), tiles[kind].most_vectors);
+            t.b = panels_from(b, 0, j).data, t.to = (real *)panels_from(to, i, j).data;
+            add_call(w, tiles[kind].by_vectors[vectors - 1])->tile = t;
         }
+        t.a += tiles[kind].rows * t.a_row;
     }
 }
 
