@@ -34,18 +34,20 @@ double multiply_add(int64_t steps) {
     return 2.0 * CHAINS * (VECTOR_BYTES / sizeof(REAL)) * (double)steps;
 }
 
-// The same where every multiply-add loads an operand from the L1 cache, and eight share a factor,
-// as in a product that skips zeros.
+// The same where every multiply-add loads an operand from the L1 cache, and a tile's width share a
+// factor, as in a product that skips zeros.
 double load_and_multiply_add(int64_t steps) {
-    enum { WIDTH = 8, ROWS = CHAINS / WIDTH > 1 ? 2 : 1, TERMS = 32 };
+    enum { WIDTH = VECTOR_BYTES == 32 ? 12 : 8, ROWS = CHAINS / WIDTH > 1 ? 2 : 1, TERMS = 32 };
     vector terms[TERMS][WIDTH], chains[ROWS][WIDTH] = {0};
+    REAL factors[TERMS];
+    for (int k = 0; k < TERMS; k++) factors[k] = half;
     for (int i = 0; i < TERMS * WIDTH; i++) terms[i / WIDTH][i % WIDTH] = (vector){0} + half;
     for (int64_t step = 0; step < steps; step++) {
 #pragma GCC unroll 2
         for (int row = 0; row < ROWS; row++) {
-            const vector *term = terms[(step * ROWS + row) & (TERMS - 1)],
-                         factor = half - (vector){0};
-#pragma GCC unroll 8
+            const int64_t k = (step * ROWS + row) & (TERMS - 1);
+            const vector *term = terms[k], factor = factors[k] - (vector){0};
+#pragma GCC unroll 12
             for (int c = 0; c < WIDTH; c++) chains[row][c] += factor * term[c];
         }
     }

@@ -2,11 +2,17 @@
 
 #include <math.h>
 
-/* Past these, the wider tiles of the usual way gain more than its set-up costs. */
-enum { MOST_ROWS = 128, MOST_COST = 4500 };
+/* Past these, the wider tiles of the usual way gain more than its set-up costs. On a few rows they
+ * gain little, and only the size of the stored gradient counts; but not in float64, where that
+ * measured slower. */
+enum { MOST_ROWS = 128, MOST_COST = 4500, FEW_ROWS = 8, MOST_BYTES = 24 << 10 };
 
 bool nnc_script_pays(const nnc_layout *layout, size_t rows) {
-    return !layout->stage.inputs && rows <= MOST_ROWS && nnc_step_cost(layout, rows) <= MOST_COST;
+    if (layout->stage.inputs) return false;
+    if (rows <= FEW_ROWS && layout->parameter_bytes <= MOST_BYTES &&
+        layout->kernels->type == NNC_FLOAT32)
+        return true;
+    return rows <= MOST_ROWS && nnc_step_cost(layout, rows) <= MOST_COST;
 }
 
 static void rewrite(nnc_script *script, const nnc_team *team, const nnc_batch *batch,

@@ -98,9 +98,16 @@ INLINE real largest_in(const real *z, size_t width) {
     return vec_largest(largest);
 }
 
-/* Turns a padded row of scores into their powers, and returns the sum of those. Taking the largest
- * score away keeps each within 1. Pairs of vectors are quicker in a batch, and give the same bits.
- */
+/* e to a vector of scores, which are `shifted` by their row's largest to keep that within 1. Both
+ * are 0 past the row's end. */
+INLINE vec power_at(const real *z, size_t width, size_t column, vec largest, vec *shifted) {
+    const lanes within = lanes_within(width, column);
+    *shifted = vec_keep(within, vec_sub(vec_load(z + column), largest));
+    return vec_keep(within, exp_nonpositive(*shifted));
+}
+
+/* Turns a padded row of scores into their powers, and returns the sum of those. Pairs of vectors
+ * give the same bits, and repay their code only in a batch. */
 INLINE real raise_row(const bool in_pairs, real *z, size_t width, real largest) {
     const vec top = vec_splat(largest);
     vec sum = vec_splat(0);
@@ -113,9 +120,8 @@ INLINE real raise_row(const bool in_pairs, real *z, size_t width, real largest) 
         sum = vec_add(vec_add(sum, pair[0]), pair[1]);
     }
     for (size_t j = first; j < width; j += LANES) {
-        const lanes within = lanes_within(width, j);
-        const vec shifted = vec_keep(within, vec_sub(vec_load(z + j), top));
-        const vec power = vec_keep(within, exp_nonpositive(shifted));
+        vec shifted;
+        const vec power = power_at(z, width, j, top, &shifted);
         vec_store(z + j, power);
         sum = vec_add(sum, power);
     }

@@ -248,7 +248,7 @@ typedef struct {
     bool is_scripted;       /* the kernels' answer; if not, the caller reads them */
 } nnc_gathering;
 
-enum { NNC_SCRIPT_BYTES = 8 << 10, NNC_SHUFFLED_GROUP = 16 };
+enum { NNC_SCRIPT_BYTES = 24 << 10, NNC_SHUFFLED_GROUP = 16 };
 
 typedef struct nnc_kernels {
     const char *isa;

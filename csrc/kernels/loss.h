@@ -208,7 +208,7 @@ INLINE softmax_sums few_classes(const nnc_comparison *job, size_t first, size_t 
 INLINE softmax_sums many_classes(const nnc_comparison *job, size_t first, size_t count,
                                  vec weight) {
     const size_t width = job->width, stride = job->outputs.stride;
-    real weights[LANES], highest[LANES], shares[LANES], totals[3][LANES] = {{0}};
+    real weights[LANES], highest[LANES], totals[3][LANES] = {{0}};
     vec_store(weights, weight);
     for (size_t i = 0; i < count; i++)
         highest[i] = largest_in(at(job->outputs, first + i, 0), width);
@@ -219,9 +219,8 @@ INLINE softmax_sums many_classes(const nnc_comparison *job, size_t first, size_t
         const vec largest = vec_splat(highest[i]);
         vec sums[3] = {vec_splat(0), vec_splat(0), vec_splat(0)};
         for (size_t j = 0; j < width; j += LANES) {
-            const lanes within = lanes_within(width, j);
-            const vec shifted = vec_keep(within, vec_sub(vec_load(z + j), largest));
-            const vec power = vec_keep(within, exp_nonpositive(shifted));
+            vec shifted;
+            const vec power = power_at(z, width, j, largest, &shifted);
             vec_store(delta + j, power);
             sums[0] = vec_add(sums[0], power);
             sums[1] = vec_add(sums[1], vec_load(y + j));
@@ -230,12 +229,11 @@ INLINE softmax_sums many_classes(const nnc_comparison *job, size_t first, size_t
         store_totals(3, sums, total);
         UNROLL
         for (int k = 0; k < 3; k++) totals[k][i] = total[k];
-        shares[i] = total[1] / total[0];
     }
     for (size_t i = 0; i < count; i++) {
         const real *y = (const real *)job->targets + (first + i) * stride;
         real *delta = (real *)job->deltas + (first + i) * stride;
-        const vec share = vec_splat(shares[i]);
+        const vec share = vec_splat(totals[1][i] / totals[0][i]);
         for (size_t j = 0; j < width; j += LANES)
             vec_store(delta + j, softmax_delta(vec_load(delta + j), share, vec_load(y + j),
                                                vec_splat(weights[i])));

@@ -55,8 +55,7 @@ INLINE void transpose_edge(nnc_matrix from, size_t rows, size_t columns, nnc_mat
         vec v[LANES];
         UNROLL
         for (size_t i = 0; i < LANES; i++)
-            v[i] = i < rows && i + 1 < LANES ? vec_load_first(at(from, i, first), count)
-                                             : vec_splat(0);
+            v[i] = i < rows ? vec_load_first(at(from, i, first), count) : vec_splat(0);
         vec_transpose(v);
         real *target = at(to, first, 0);
         UNROLL
