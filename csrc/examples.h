@@ -49,12 +49,10 @@ static inline nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kern
     return nnc_listed(order->rows + (positions.first - order->positions.first), positions.count);
 }
 
-/* Whether their rows are likely to be in main memory. Short ones gain less from being fetched
- * ahead, as the processor has dozens of their loads under way at once. */
+/* Whether their rows have likely left the core's own caches. */
 static inline bool nnc_are_distant(const nnc_examples *examples) {
     const nnc_rows *rows = &examples->source.rows;
-    const uint64_t row_bytes = rows->columns * nnc_element_size(rows->element);
-    return examples->count * row_bytes >= (row_bytes > 128 ? 3u : 5u) << 20;
+    return (uint64_t)examples->count * rows->columns * nnc_element_size(rows->element) >= 3 << 19;
 }
 
 static inline bool nnc_were_fetched(const nnc_order *order, nnc_range positions) {
