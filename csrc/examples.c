@@ -33,8 +33,17 @@ static size_t list_lines(const nnc_kernels *kernels, const char **lines, size_t 
                          const nnc_rows *rows, nnc_selection selection) {
     const size_t bytes = run_of(rows);
     if (!bytes) return length;
+    /* The load of a row that is shorter than a vector waits for all that vector's lines. */
+    const size_t reach = rows->columns > 1
+                             ? nnc_max(bytes, kernels->lanes * nnc_element_size(rows->element))
+                             : bytes;
     return length +
-           kernels->list_lines(rows, bytes, selection, lines + length, MOST_WISHES - length);
+           kernels->list_lines(rows, reach, selection, lines + length, MOST_WISHES - length);
+}
+
+bool nnc_have_short_rows(const nnc_examples *examples) {
+    const size_t bytes = run_of(&examples->source.rows);
+    return bytes && bytes <= 128;
 }
 
 void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,

@@ -60,6 +60,9 @@ static inline bool nnc_were_fetched(const nnc_order *order, nnc_range positions)
            order->wished.count >= positions.count;
 }
 
+/* Whether the kernels' touch_rows can take them. */
+bool nnc_have_short_rows(const nnc_examples *examples);
+
 /* Wishes for the rows at some positions, if they exist. */
 void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
                   const nnc_shuffle *shuffle, nnc_range positions);

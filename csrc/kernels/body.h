@@ -56,6 +56,7 @@ const nnc_kernels KERNELS = {
     .squared_length = squared_length,
     .read_rows = read_rows,
     .list_lines = list_lines,
+    .touch_rows = touch_rows,
     .read_column = read_column,
     .write_rows = write_rows,
     .transpose = transpose,

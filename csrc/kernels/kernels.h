@@ -315,6 +315,9 @@ typedef struct nnc_kernels {
      * and returns how many. */
     size_t (*list_lines)(const nnc_rows *source, size_t bytes, nnc_selection selection,
                          const char **lines, size_t room);
+    /* Brings listed inputs of up to 128 adjacent bytes, and their targets, into the cache. */
+    void (*touch_rows)(const nnc_rows *inputs, const nnc_rows *targets, const int64_t *rows,
+                       size_t count);
     /* Reads the one column of `source`, times a factor that is applied in float64. */
     void (*read_column)(const nnc_rows *source, nnc_selection selection, double factor, void *to);
     /* Copies to rows that have no padding. */

@@ -81,12 +81,20 @@ INLINE vec load_from(const bool doubles, const void *run, size_t first, size_t c
                    : vec_load_first((const real *)run + first, count);
 }
 
+INLINE vec load_whole(const bool doubles, const void *run, size_t first) {
+    return doubles ? load_from(true, run, first, LANES) : vec_load((const real *)run + first);
+}
+
+/* The last vector overlaps the one before. A masked load would wait for the line past the end. */
 INLINE void copy_run(const bool doubles, const char *from, size_t count, real *to) {
     const size_t last = (count - 1) / LANES * LANES;
-    for (size_t j = 0; j < last; j += LANES)
-        vec_store(to + j, doubles ? load_from(true, from, j, LANES)
-                                  : vec_load((const real *)(const void *)from + j));
-    vec_store(to + last, load_from(doubles, from, last, count - last));
+    if (!last) {
+        vec_store(to, load_from(doubles, from, 0, count));
+        return;
+    }
+    for (size_t j = 0; j < last; j += LANES) vec_store(to + j, load_whole(doubles, from, j));
+    vec_store(to + last, vec_splat(0));
+    vec_store(to + count - LANES, load_whole(doubles, from, count - LANES));
 }
 
 APART void convert_run(const nnc_rows *source, const char *from, ptrdiff_t stride, size_t count,
@@ -187,6 +195,23 @@ static size_t list_lines(const nnc_rows *source, size_t bytes, nnc_selection sel
         length += (row % 64 + bytes + 63) / 64;
     }
     return length;
+}
+
+/* For rows of up to two lines. Loads, unlike prefetches, are never dropped; but a row that is
+ * shorter than a vector is read as one, whose end may lie past the array's. */
+static void touch_rows(const nnc_rows *inputs, const nnc_rows *targets, const int64_t *rows,
+                       size_t count) {
+    const size_t bytes = inputs->columns * nnc_element_size(inputs->element);
+    for (size_t i = 0; i < count; i++) {
+        const volatile char *row = inputs->data + rows[i] * inputs->row_stride;
+        const volatile char *target = targets->data + rows[i] * targets->row_stride;
+        (void)*row, (void)*target;
+        if (bytes > 64) (void)row[64];
+        if (bytes < sizeof(vec))
+            PREFETCH((const void *)((uintptr_t)row + sizeof(vec) - 1), 0);
+        else
+            (void)row[bytes - 1];
+    }
 }
 
 APART void read_any_rows(const nnc_rows *source, nnc_selection selection, nnc_matrix to) {

@@ -18,7 +18,7 @@ def around(*edges):
 
 # Vectors of 2 to 16 lanes; tiles of 2 to 4 vectors; panels of 8 to 13; groups of 32.
 WIDTHS = around(2, 4, 8, 12, 16, 24, 32, 48, 52, 64, 88, 96, 104, 128, 152, 176, 256, 512)
-WIDTHS += [10, 144, 160, 650]
+WIDTHS += [10, 20, 40, 80, 144, 160, 650]
 # Tiles of 3 to 8 rows; strips of 16 and 24; a word of bits; tiles, chunks and blocks of rows.
 ROWS = around(2, 4, 6, 8, 16, 24, 48, 64, 240, 256, 512)
 # A vector; a word of bits, and the shorter panels of small caches; the deepest dense panel.

@@ -63,9 +63,9 @@ def trained(case, examples, batch_size, steps):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize(("sizes", "rows"), [((40, 50, 1), 60_000), ((200, 3, 1), 6_000)], ids=str)
+@pytest.mark.parametrize(("sizes", "rows"), [((40, 50, 1), 15_000), ((200, 3, 1), 3_000)], ids=str)
 def test_rows_that_are_fetched_ahead(sizes, rows, threads):
-    """Only data past several MB is, which these rows are in float32 and not in float16."""
+    """Only data past 1.5 MB is, which these rows are in float32 and not in float16."""
     case = case_for(sizes, 2000, np.float32)
     X, y = (np.resize(array, (rows, array.shape[1])) for array in (case.X, case.y))
     weights = np.random.default_rng(0).uniform(0.5, 1.5, rows)
@@ -77,6 +77,20 @@ def test_rows_that_are_fetched_ahead(sizes, rows, threads):
         for rows in (halves.astype(X.dtype), halves)
     )
     np.testing.assert_array_equal(fetched, plain)
+
+
+@pytest.mark.parametrize("columns", [3, 11, 32])
+@pytest.mark.parametrize(("batch_size", "threads"), [(5, 1), (230, 1), (700, 3)])
+def test_short_rows_that_are_loaded_together(columns, batch_size, threads):
+    """Only among so many are they, and never if they lie in columns."""
+    case = case_for((columns, 40, 1), 2000, np.float32)
+    X, y = (np.resize(array, (2**19 + 7, array.shape[1])) for array in (case.X, case.y))
+    _native.set_threads(threads)
+    together, plain = (
+        trained(case, Examples(rows[::-1], y[::-1]), batch_size, 120)
+        for rows in (X, np.asfortranarray(X))
+    )
+    np.testing.assert_array_equal(together, plain)
 
 
 @pytest.mark.parametrize(

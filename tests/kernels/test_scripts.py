@@ -12,7 +12,7 @@ from nnc.engine import Architecture, Batches, Cursor, Examples, NotFiniteError, 
 
 # Lone, narrow and wide layers in each place, more than one panel, and a script that does not fit.
 SHAPES = [(1, 1), (2, 8, 1), (4, 16, 3), (3, 20, 17, 2), (33, 2, 9), (2, 70, 1), (5, 1, 6, 1)]
-SHAPES += [(1, 4, 66, 2), (3,) * 14]
+SHAPES += [(1, 4, 66, 2), (3,) * 14, (11, 40, 24, 2), (20, 100, 1)]
 HEADS = [("linear", "squared"), ("sigmoid", "cross_entropy"), ("tanh", "huber"), ("exp", "poisson")]
 RULES = [Rule(True, 0.9, 0.999, 1e-8), Rule(False, 0.9, weight_decay=0.1), Rule(False, clip_norm=1)]
 STEPS = 7
