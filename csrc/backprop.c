@@ -74,7 +74,8 @@ static void carve(nnc_backprop *b, nnc_arena *arena, size_t rows, size_t threads
 }
 
 static size_t useful_threads(const nnc_backprop *b, size_t rows) {
-    if (b->alone || b->groups > 1) return b->alone ? 1 : b->groups;
+    if (b->alone || plays(b)) return 1;
+    if (b->groups > 1) return b->groups;
     const size_t work =
         b->derives ? (size_t)nnc_step_cost(b->layout, rows) : rows * b->layout->row_cost / 2;
     /* A few microseconds each repay only a core that is near. */

@@ -10,7 +10,7 @@ typedef struct block {
     const nnc_batch *batch;
     nnc_sweep sweep;
     nnc_range positions;
-    bool borrowed, weighted, wishes, touches;
+    bool borrowed, weighted, wishes;
     size_t lowest_delta;
     const nnc_update *update;
     bool (*action)(const struct block *k, nnc_range rows, size_t thread);
@@ -41,11 +41,8 @@ static nnc_range share_of_rows(const block *k, size_t index) {
 
 static bool load_inputs(const block *k, const nnc_sweep *sweep, nnc_selection selection,
                         size_t first) {
-    const nnc_examples *e = k->batch->examples;
-    if (k->touches)
-        k->layout->kernels->touch_rows(&e->source.rows, &e->targets, selection.indices,
-                                       selection.count);
-    if (!k->borrowed && !nnc_load_rows(sweep->workspace, &e->source, selection, first))
+    if (!k->borrowed &&
+        !nnc_load_rows(sweep->workspace, &k->batch->examples->source, selection, first))
         return false;
     nnc_expand(sweep, (nnc_range){first, selection.count});
     return true;
@@ -209,13 +206,6 @@ static bool write_row_results(block *k) {
     return !k->weighted || find_deltas(k);
 }
 
-/* Among so many short rows, each is on a page that the TLB has lost, and a prefetch then holds up
- * the products as long as a load would. Loads that come together share that wait. */
-static bool is_better_touched(const nnc_batch *batch) {
-    return batch->shuffle && batch->examples->count >= 1 << 19 &&
-           nnc_have_short_rows(batch->examples);
-}
-
 bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range positions,
                    const nnc_update *update, double *loss) {
     nnc_workspace *workspace = &team->desks->workspace;
@@ -224,7 +214,6 @@ bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range posit
                           nnc_borrow_rows(workspace, &batch->examples->source, positions.first);
     const nnc_dropout dropout = {batch->dropout.key, positions.first - batch->positions.first,
                                  batch->dropout.rate};
-    const bool touches = is_better_touched(batch);
     block k = {
         .team = team,
         .layout = layout,
@@ -232,8 +221,7 @@ bool nnc_run_block(const nnc_team *team, const nnc_batch *batch, nnc_range posit
         .sweep = nnc_sweep_for(workspace, batch),
         .positions = positions,
         .borrowed = borrowed,
-        .touches = touches,
-        .wishes = update && !touches && nnc_are_distant(batch->examples),
+        .wishes = update && nnc_are_distant(batch->examples),
         .weighted = batch->examples->weights.data,
         .lowest_delta = update ? !layout->stage.learned_count : layout->layer_count,
         .update = update,

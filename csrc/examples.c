@@ -41,9 +41,12 @@ static size_t list_lines(const nnc_kernels *kernels, const char **lines, size_t 
            kernels->list_lines(rows, reach, selection, lines + length, MOST_WISHES - length);
 }
 
-bool nnc_have_short_rows(const nnc_examples *examples) {
+void nnc_touch_order(const nnc_order *order, const nnc_kernels *kernels,
+                     const nnc_examples *examples) {
     const size_t bytes = run_of(&examples->source.rows);
-    return bytes && bytes <= 128;
+    if (bytes && bytes <= NNC_TOUCHED_BYTES)
+        kernels->touch_rows(&examples->source.rows, &examples->targets, order->rows,
+                            order->positions.count);
 }
 
 void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
@@ -53,11 +56,18 @@ void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_exampl
     list->next = list->end = list->terms = order->wished.count = 0;
     if (positions.first + positions.count > examples->count) return;
     const nnc_selection selection = nnc_select(order, kernels, examples, shuffle, positions);
+    const size_t bytes = run_of(&examples->source.rows);
+    /* In so much data, each row's page has left the TLB, and a prefetch from it would hold up a
+     * product for as long as a load. Loads that come together share that wait. */
+    if (shuffle && (uint64_t)examples->count * bytes >= 15 << 20) {
+        kernels->touch_rows(&examples->source.rows, &examples->targets, selection.indices,
+                            selection.count);
+        if (bytes <= NNC_TOUCHED_BYTES) return;
+    }
     size_t length = list_lines(kernels, list->lines, 0, &examples->source.rows, selection);
     /* A list with that much room left has every row. */
-    order->wished = length && length + run_of(&examples->source.rows) / 64 + 16 < MOST_WISHES
-                        ? positions
-                        : (nnc_range){0, 0};
+    order->wished =
+        length && length + bytes / 64 + 16 < MOST_WISHES ? positions : (nnc_range){0, 0};
     if (shuffle) {
         length = list_lines(kernels, list->lines, length, &examples->targets, selection);
         length = list_lines(kernels, list->lines, length, &examples->weights, selection);

@@ -60,10 +60,12 @@ static inline bool nnc_were_fetched(const nnc_order *order, nnc_range positions)
            order->wished.count >= positions.count;
 }
 
-/* Whether the kernels' touch_rows can take them. */
-bool nnc_have_short_rows(const nnc_examples *examples);
+/* Brings all the order's rows into the cache, if they are short. */
+void nnc_touch_order(const nnc_order *order, const nnc_kernels *kernels,
+                     const nnc_examples *examples);
 
-/* Wishes for the rows at some positions, if they exist. */
+/* Wishes for the rows at some positions, if they exist; or loads them at once, if that is quicker.
+ */
 void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
                   const nnc_shuffle *shuffle, nnc_range positions);
 

@@ -35,13 +35,10 @@ static void rewrite(nnc_script *script, const nnc_team *team, const nnc_batch *b
         &team->crew.first, script->calls);
 }
 
-/* A small batch by itself has too few loads under way, so all of an order's rows come together. */
-static void touch_new_rows(const nnc_order *order, const nnc_kernels *kernels,
-                           const nnc_batch *batch) {
-    const nnc_examples *e = batch->examples;
-    if (batch->shuffle && order->positions.first == batch->positions.first &&
-        batch->positions.count < 64 && nnc_are_distant(e) && nnc_have_short_rows(e))
-        kernels->touch_rows(&e->source.rows, &e->targets, order->rows, order->positions.count);
+/* A small batch by itself has too few loads under way, so a new order's rows all come together. */
+static bool should_touch(const nnc_order *order, const nnc_batch *batch) {
+    return batch->shuffle && order->positions.first == batch->positions.first &&
+           batch->positions.count < 64 && nnc_are_distant(batch->examples);
 }
 
 bool nnc_play_batch(nnc_script *script, const nnc_team *team, const nnc_batch *batch,
@@ -55,7 +52,7 @@ bool nnc_play_batch(nnc_script *script, const nnc_team *team, const nnc_batch *b
                              &(nnc_update){.action = NNC_STORE, .to = gradient}, loss);
     const nnc_selection selection =
         nnc_select(team->orders, kernels, batch->examples, batch->shuffle, batch->positions);
-    touch_new_rows(team->orders, kernels, batch);
+    if (should_touch(team->orders, batch)) nnc_touch_order(team->orders, kernels, batch->examples);
     if (script->gathering.is_scripted) {
         script->gathering.indices = selection.indices;
     } else {

@@ -248,7 +248,7 @@ typedef struct {
     bool is_scripted;       /* the kernels' answer; if not, the caller reads them */
 } nnc_gathering;
 
-enum { NNC_SCRIPT_BYTES = 24 << 10, NNC_SHUFFLED_GROUP = 16 };
+enum { NNC_SCRIPT_BYTES = 24 << 10, NNC_SHUFFLED_GROUP = 16, NNC_TOUCHED_BYTES = 128 };
 
 typedef struct nnc_kernels {
     const char *isa;
@@ -315,7 +315,8 @@ typedef struct nnc_kernels {
      * and returns how many. */
     size_t (*list_lines)(const nnc_rows *source, size_t bytes, nnc_selection selection,
                          const char **lines, size_t room);
-    /* Brings listed inputs of up to 128 adjacent bytes, and their targets, into the cache. */
+    /* Brings listed inputs, whose elements lie together, and their targets into the cache. Of
+     * inputs longer than NNC_TOUCHED_BYTES, it brings only the start. */
     void (*touch_rows)(const nnc_rows *inputs, const nnc_rows *targets, const int64_t *rows,
                        size_t count);
     /* Reads the one column of `source`, times a factor that is applied in float64. */

@@ -197,8 +197,8 @@ static size_t list_lines(const nnc_rows *source, size_t bytes, nnc_selection sel
     return length;
 }
 
-/* For rows of up to two lines. Loads, unlike prefetches, are never dropped; but a row that is
- * shorter than a vector is read as one, whose end may lie past the array's. */
+/* A processor may drop a prefetch, so these are loads. But a row that is shorter than a vector is
+ * read as one, whose end may lie past the array's. */
 static void touch_rows(const nnc_rows *inputs, const nnc_rows *targets, const int64_t *rows,
                        size_t count) {
     const size_t bytes = inputs->columns * nnc_element_size(inputs->element);
@@ -206,6 +206,7 @@ static void touch_rows(const nnc_rows *inputs, const nnc_rows *targets, const in
         const volatile char *row = inputs->data + rows[i] * inputs->row_stride;
         const volatile char *target = targets->data + rows[i] * targets->row_stride;
         (void)*row, (void)*target;
+        if (bytes > NNC_TOUCHED_BYTES) continue;
         if (bytes > 64) (void)row[64];
         if (bytes < sizeof(vec))
             PREFETCH((const void *)((uintptr_t)row + sizeof(vec) - 1), 0);

@@ -79,12 +79,12 @@ def test_rows_that_are_fetched_ahead(sizes, rows, threads):
     np.testing.assert_array_equal(fetched, plain)
 
 
-@pytest.mark.parametrize("columns", [3, 11, 32])
+@pytest.mark.parametrize("columns", [3, 11, 32, 50])
 @pytest.mark.parametrize(("batch_size", "threads"), [(5, 1), (230, 1), (700, 3)])
-def test_short_rows_that_are_loaded_together(columns, batch_size, threads):
-    """Only among so many are they, and never if they lie in columns."""
+def test_rows_that_are_loaded_together(columns, batch_size, threads):
+    """Only data past 15 MB is, and never if it lies in columns."""
     case = case_for((columns, 40, 1), 2000, np.float32)
-    X, y = (np.resize(array, (2**19 + 7, array.shape[1])) for array in (case.X, case.y))
+    X, y = (np.resize(array, (2**22 // columns, array.shape[1])) for array in (case.X, case.y))
     _native.set_threads(threads)
     together, plain = (
         trained(case, Examples(rows[::-1], y[::-1]), batch_size, 120)
