@@ -37,7 +37,8 @@ else()
   # The kernels are unrolled by hand, so -O3 would only add to the size.
   target_compile_options(nnc PRIVATE "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
   # So would GCC's copying and padding of the code around their branches, by 3%.
-  target_compile_options(nnc PRIVATE "$<$<C_COMPILER_ID:GNU>:-fno-thread-jumps;-fno-align-jumps>")
+  target_compile_options(nnc PRIVATE
+    "$<$<C_COMPILER_ID:GNU>:-fno-thread-jumps;-fno-align-jumps;-fno-align-functions>")
   target_link_libraries(nnc PRIVATE m)
 endif()
 

@@ -301,3 +301,16 @@ def test_a_thin_sparse_matrix_with_one_long_row_keeps_all_its_values(backend):
     for rows in (slice(None), slice(290, 291)):
         found = net.predict(sparse.csr_array(X[rows]))
         np.testing.assert_array_equal(found[:, 0], X[rows].sum(1))
+
+
+@pytest.mark.parametrize("code", ["f2", "i2", "u2", "i1", ">f2"])
+def test_every_value_of_a_small_type(code, backend, dtype):
+    values = np.arange(2**16, dtype=np.uint16).view(code)
+    values = values[np.isfinite(values)]
+    for width in (1, 512):
+        identity = nnc.Network.from_weights(
+            [np.eye(width, dtype=dtype)], [np.zeros(width, dtype)], backend=backend
+        )
+        X = values.reshape(-1, width)
+        for rows in (X, X[:, ::-1]):
+            assert_array_equal(identity.predict(rows), rows.astype(dtype), strict=True)

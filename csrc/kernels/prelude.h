@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "../widen.h"
 #include "kernels.h"
 
 #if defined(NNC_X86)

@@ -1,51 +1,37 @@
 /* The caller's rows, of any type and layout, into padded rows of reals. */
 
-INLINE double from_half(uint16_t bits) {
-    /* In a float32's place, the exponent lacks 127 - 15. A subnormal is its mantissa times 2^-24.
-     */
-    uint32_t size = bits & 0x7FFFu,
-             wide = (size << 13) + (size >= 0x7C00u ? 224u << 23 : 112u << 23);
-    float value;
-    memcpy(&value, &wide, sizeof value);
-    if (size < 0x400u) value = (float)size * 0x1p-24f;
-    return bits & 0x8000u ? -value : value;
-}
-
+/* Not for the types of widen.h. */
 INLINE double element_at(const nnc_element element, const char *address) {
     union {
         float f32;
         double f64;
-        int8_t i8;
-        int16_t i16;
         int32_t i32;
         int64_t i64;
-        uint8_t u8;
-        uint16_t u16;
         uint32_t u32;
         uint64_t u64;
     } x;
     switch (element) {
     case NNC_F32: memcpy(&x.f32, address, 4); return x.f32;
     case NNC_F64: memcpy(&x.f64, address, 8); return x.f64;
-    case NNC_F16: memcpy(&x.u16, address, 2); return from_half(x.u16);
-    case NNC_BOOL: return *address != 0;
-    case NNC_I8: return (int8_t)*address;
-    case NNC_I16: memcpy(&x.i16, address, 2); return x.i16;
     case NNC_I32: memcpy(&x.i32, address, 4); return x.i32;
     case NNC_I64: memcpy(&x.i64, address, 8); return (double)x.i64;
     case NNC_U8: return (uint8_t)*address;
-    case NNC_U16: memcpy(&x.u16, address, 2); return x.u16;
     case NNC_U32: memcpy(&x.u32, address, 4); return x.u32;
     default: memcpy(&x.u64, address, 8); return (double)x.u64;
     }
 }
 
 static double any_element(const nnc_rows *source, const char *address) {
-    if (!source->swapped) return element_at(source->element, address);
     char reversed[8] = {0};
-    size_t size = nnc_element_size(source->element);
-    for (size_t i = 0; i < size; i++) reversed[i] = address[size - 1 - i];
-    return element_at(source->element, reversed);
+    if (source->swapped) {
+        const size_t size = nnc_element_size(source->element);
+        for (size_t i = 0; i < size; i++) reversed[i] = address[size - 1 - i];
+        address = reversed;
+    }
+    if (!nnc_needs_widening(source->element)) return element_at(source->element, address);
+    float value;
+    nnc_widen(source->element, address, 0, 1, &value);
+    return value;
 }
 
 /* The compiler vectorises the first loop. */
@@ -97,18 +83,35 @@ INLINE void copy_run(const bool doubles, const char *from, size_t count, real *t
     vec_store(to + count - LANES, load_whole(doubles, from, count - LANES));
 }
 
+INLINE void widen_run(nnc_element element, const char *from, ptrdiff_t stride, size_t count,
+                      real *to) {
+#if NNC_DOUBLE
+    float part[256];
+    for (size_t first = 0, length; first < count; first += length) {
+        length = smaller(count - first, COUNT(part));
+        nnc_widen(element, from + (ptrdiff_t)first * stride, stride, length, part);
+        for (size_t j = 0; j < length; j++) to[first + j] = part[j];
+    }
+#else
+    nnc_widen(element, from, stride, count, to);
+#endif
+}
+
 APART void convert_run(const nnc_rows *source, const char *from, ptrdiff_t stride, size_t count,
                        real *to) {
     const size_t last = (count - 1) / LANES * LANES;
     const nnc_element element = source->swapped ? NNC_U64 : source->element;
     vec_store(to + last, vec_splat(0));
+    if (nnc_needs_widening(element)) {
+        widen_run(element, from, stride, count, to);
+        return;
+    }
     switch (element) {
     case NNC_F32: read_run_as(NNC_F32, from, stride, count, to); break;
     case NNC_F64: read_run_as(NNC_F64, from, stride, count, to); break;
     case NNC_U8: read_run_as(NNC_U8, from, stride, count, to); break;
     case NNC_I32: read_run_as(NNC_I32, from, stride, count, to); break;
     case NNC_I64: read_run_as(NNC_I64, from, stride, count, to); break;
-    case NNC_BOOL: read_run_as(NNC_BOOL, from, stride, count, to); break;
     default:
         for (size_t j = 0; j < count; j++)
             to[j] = (real)any_element(source, from + (ptrdiff_t)j * stride);
