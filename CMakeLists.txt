@@ -36,7 +36,7 @@ else()
   target_compile_options(nnc PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno)
   # The kernels are unrolled by hand, so -O3 would only add to the size.
   target_compile_options(nnc PRIVATE "$<$<CONFIG:Release>:-O2;-ftree-vectorize>")
-  # So would GCC's copying and padding of the code around their branches, by 3%.
+  # So would GCC's copying and padding of the code around their branches and functions.
   target_compile_options(nnc PRIVATE
     "$<$<C_COMPILER_ID:GNU>:-fno-thread-jumps;-fno-align-jumps;-fno-align-functions>")
   target_link_libraries(nnc PRIVATE m)

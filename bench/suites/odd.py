@@ -1,4 +1,4 @@
-"""The grid's jobs on odd shapes, which nothing is tuned to."""
+"""The grid's jobs on odd shapes."""
 
 from collections.abc import Iterator
 
