@@ -66,15 +66,12 @@ INLINE bool is_b_distant(const product *p, nnc_range columns) {
     return p->depth * columns.count * sizeof(real) >= 1 << 20;
 }
 
-/* Whether a walk down an operand, with a line or two from each term's row, falls behind the FMA
- * units. */
-INLINE bool is_long_walk(const product *p, size_t stride) {
-    return stride >= 8 * LINE && p->depth * stride * sizeof(real) >= 192 << 10;
-}
-
-/* Rows that lie more than a page apart defeat the prefetchers and the TLB. */
+/* Rows that lie more than a page apart defeat the prefetchers and the TLB. And a long walk that
+ * takes a line or two of each row drags the rest through the L1 cache. */
 INLINE bool is_b_scattered(const product *p, size_t columns) {
-    return p->b.stride > 64 * LINE || (columns <= 2 * LINE && is_long_walk(p, p->b.stride));
+    const size_t stride = p->b.stride;
+    const bool takes_little = columns <= 2 * LINE && padded(columns) < stride;
+    return stride > 64 * LINE || (takes_little && p->depth * stride * sizeof(real) >= 128 << 10);
 }
 
 INLINE coming_part part_to_come(const product *p, nnc_range terms, nnc_range columns) {

@@ -7,9 +7,15 @@ enum { STRIP_SUMS = 2 * DENSE_STRIP_ROWS * PANEL };
 /* An odd number of lines spreads the rows over the cache. */
 INLINE size_t turned_stride(const product *p) { return ((p->depth + LINE - 1) / LINE | 1) * LINE; }
 
+/* Whether a walk down A, with a line or two from each term's row, falls behind the FMA
+ * units. */
+INLINE bool is_long_walk(const product *p) {
+    return p->a_step >= 8 * LINE && p->depth * p->a_step * sizeof(real) >= 192 << 10;
+}
+
 /* How many rows to turn at a time; or 0, if that would not pay. */
 INLINE size_t rows_to_turn(const product *p, nnc_block block, const nnc_scratch *scratch) {
-    if (block.columns.count < 8 * PANEL || !is_long_walk(p, p->a_step)) return 0;
+    if (block.columns.count < 8 * PANEL || !is_long_walk(p)) return 0;
     const size_t room = scratch->sums_bytes / sizeof(real) - STRIP_SUMS;
     const size_t rows = smaller(room / turned_stride(p) / 6 * 6, block.rows.count);
     return rows >= 2 * DENSE_STRIP_ROWS ? rows : 0;
