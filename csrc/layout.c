@@ -59,6 +59,15 @@ static bool is_narrow(const nnc_kernels *kernels, size_t inputs, size_t outputs,
     return outputs * (2 * nnc_divide_up(inputs, kernels->lanes) + 5) < along_outputs;
 }
 
+/* A second panel of one vector leaves three eighths of the memory as gaps. That pays only in a
+ * layer so large that threads each take a panel. */
+static bool lies_in_panels(const nnc_kernels *kernels, const nnc_layer *layer) {
+    const size_t panel = nnc_panel(kernels), width = nnc_padded(kernels, layer->outputs);
+    if (layer->narrow || width <= panel) return false;
+    return width > panel + kernels->lanes ||
+           layer->inputs * width * kernels->element_size > 512 << 10;
+}
+
 /* The most units whose values would lie across the rows. A narrow first layer's inputs do not. */
 static size_t width_across(const nnc_layout *layout) {
     size_t width = layout->layers->narrow ? 0 : layout->layers->inputs;
@@ -139,8 +148,7 @@ static void place_layers(nnc_layout *layout, const nnc_architecture *a) {
                                   l && layer[-1].activation == NNC_RELU);
         nnc_block stored = nnc_weights_of(layer);
         const size_t panel = nnc_panel(kernels), columns = stored.columns.count;
-        /* A second panel of one vector would leave three eighths of the memory as gaps. */
-        const bool in_panels = !layer->narrow && columns > panel + kernels->lanes;
+        const bool in_panels = lies_in_panels(kernels, layer);
         layer->stride = in_panels ? panel : stride_for(kernels, columns);
         layer->panel_stride = in_panels ? stored.rows.count * panel : panel;
         layout->parameter_count += (layer->inputs + 1) * layer->outputs;

@@ -7,8 +7,7 @@ enum { STRIP_SUMS = 2 * DENSE_STRIP_ROWS * PANEL };
 /* An odd number of lines spreads the rows over the cache. */
 INLINE size_t turned_stride(const product *p) { return ((p->depth + LINE - 1) / LINE | 1) * LINE; }
 
-/* Whether a walk down A, with a line or two from each term's row, falls behind the FMA
- * units. */
+/* Whether a walk down A, with a line or two from each term's row, falls behind the FMA units. */
 INLINE bool is_long_walk(const product *p) {
     return p->a_step >= 8 * LINE && p->depth * p->a_step * sizeof(real) >= 192 << 10;
 }

@@ -47,6 +47,8 @@ def exact_cases(dtype):
     shapes += [((6, width, 130, 2), 19) for width in WIDTHS]
     shapes += [((131, 140, 100, outputs), rows) for rows in ROWS for outputs in (1, 10)]
     shapes += [((depth, units, 2), 50) for depth in DEPTHS for units in (25, 200)]
+    # Five vectors, so deep that they are packed, or that they lie in panels.
+    shapes += [((depth, units, 2), 50) for depth in (900, 3400) for units in (20, 40, 80)]
     shapes += [((450, 1030), 300)]  # its gradient turns the inputs, in several chunks
     cases = [
         exact_case(random, sizes, rows, dtype, zeros)
