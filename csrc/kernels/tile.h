@@ -172,13 +172,17 @@ INLINE vec end_tile(const int rows, const int vectors, vec *sum, const operands 
     return vec_splat(0);
 }
 
-INLINE vec end_rows(const int step, size_t rows, size_t vectors, const vec *sum, operands one,
-                    size_t row) {
+/* For the vectors from `first` to `end` of each row, `step` at a time. */
+INLINE vec end_rows(const int step, size_t rows, size_t vectors, size_t first, size_t end,
+                    const vec *sum, const operands *o, size_t row) {
+    const outlet out = *o->outlet; /* which the stores then cannot change */
+    operands one = {.outlet = &out, .row = o->row};
     vec record = vec_splat(0), values[TILE_VECTORS];
-    for (size_t j = 0; j < vectors; j += (size_t)step, one.column += (size_t)step * LANES) {
-        for (size_t i = 0; i < rows; i++) {
+    for (size_t i = 0; i < rows; i++, sum += vectors) {
+        for (size_t j = first; j < end; j += (size_t)step) {
             UNROLL
-            for (int k = 0; k < step; k++) values[k] = sum[i * vectors + j + (size_t)k];
+            for (int k = 0; k < step; k++) values[k] = sum[j + (size_t)k];
+            one.column = o->column + j * LANES;
             record = vec_add(record, let_out(1, step, values, &one, row + i));
         }
     }
@@ -187,8 +191,9 @@ INLINE vec end_rows(const int step, size_t rows, size_t vectors, const vec *sum,
 
 APART vec end_stored_tile(size_t rows, size_t vectors, const vec *sum, const operands *o,
                           size_t row) {
-    return vectors == TILE_VECTORS ? end_rows(TILE_VECTORS, rows, TILE_VECTORS, sum, *o, row)
-                                   : end_rows(1, rows, vectors, sum, *o, row);
+    const size_t even = vectors / TILE_VECTORS * TILE_VECTORS;
+    return vec_add(end_rows(TILE_VECTORS, rows, vectors, 0, even, sum, o, row),
+                   end_rows(1, rows, vectors, even, vectors, sum, o, row));
 }
 
 /* The same in less code, for the shapes that take little of any product's time. */
