@@ -17,7 +17,8 @@ static size_t station_bytes(const nnc_query *query, size_t tile, size_t threads)
         nnc_round_up(2 * row_room(layout) * layout->kernels->element_size, NNC_ALIGNMENT));
 }
 
-double nnc_query_cost(const nnc_query *query) {
+/* In vector operations, roughly. */
+static double cost_of(const nnc_query *query) {
     return (double)query->rows * (double)nnc_row_cost(query);
 }
 
@@ -35,8 +36,11 @@ static bool answer_one_row(const nnc_query *query, void *scratch) {
         row = nnc_element_at(layout, scratch, room);
         kernels->read_rows(&query->source.rows, nnc_in_order(0, 1), (nnc_matrix){(void *)row, 0});
     }
-    const void *outputs = kernels->forward_row(layout->layers, layout->layer_count,
-                                               query->predictor->parameters[0], row, scratch, room);
+    /* Weights that all stay in the L1 cache gain nothing. */
+    const bool backwards = layout->parameter_bytes > layout->cached_bytes && query->backwards;
+    const void *outputs =
+        kernels->forward_row(layout->layers, layout->layer_count, query->predictor->parameters[0],
+                             row, scratch, room, backwards);
     if (outputs)
         memcpy(query->outputs, outputs, nnc_last_layer(layout)->outputs * kernels->element_size);
     return outputs;
@@ -86,9 +90,13 @@ static bool shares_layers(const nnc_query *query) {
            query->predictor->layout->parameter_bytes > 1 << 20;
 }
 
+bool nnc_is_brief(const nnc_query *query) {
+    return cost_of(query) < 32000 && !shares_layers(query);
+}
+
 static size_t useful_threads(const nnc_query *query) {
     if (shares_layers(query)) return query->predictor->layout->parameter_bytes >> 19;
-    double shares = nnc_query_cost(query) / (1.5 * NNC_LEAST_SHARE);
+    double shares = cost_of(query) / (1.5 * NNC_LEAST_SHARE);
     /* A sleeping worker takes tens of microseconds to wake, which only a run of calls repays. */
     if (shares < 2 || !nnc_pool_in_demand()) shares /= 3;
     return nnc_min(shares < NNC_MAX_THREADS ? (size_t)shares : NNC_MAX_THREADS,

@@ -4,8 +4,8 @@
 
 #include "station.h"
 
-/* The query's cost in vector operations, roughly. */
-double nnc_query_cost(const nnc_query *query);
+/* Whether it takes at most about ten microseconds, and would gain nothing from threads. */
+bool nnc_is_brief(const nnc_query *query);
 
 /* The aligned scratch that one thread needs for this many rows, or for any fewer. */
 size_t nnc_query_scratch(const nnc_query *query);

@@ -25,6 +25,9 @@ typedef struct {
     /* Of a network's layers, both or neither: [layer][rows][units], with NULL for any not wanted.
      */
     void *const *scores, *const *activations;
+    /* One row takes each layer's units from the last, with the same bits. A caller that changes
+     * this for each call starts on the weights that the last one left in the cache. */
+    bool backwards;
 } nnc_query;
 
 /* One row's Jacobian can take minutes, so Ctrl-C is also heard between its runs of seeds. */

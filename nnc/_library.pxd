@@ -149,8 +149,9 @@ cdef extern from "predict.h" nogil:
         void *jacobian
         void **scores
         void **activations
+        bint backwards
 
-    double nnc_query_cost(const nnc_query *)
+    bint nnc_is_brief(const nnc_query *)
     size_t nnc_query_scratch(const nnc_query *)
     nnc_status nnc_answer(const nnc_query *, void *)
     nnc_status nnc_answer_in_parallel(const nnc_query *, const nnc_interrupt *)

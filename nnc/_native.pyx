@@ -69,9 +69,8 @@ def scale_rows(scaling, X, cnp.ndarray out not None):
     check(status)
 
 
-# A query of a few microseconds keeps the GIL, which then guards this scratch.
+# A brief query keeps the GIL, which then guards this scratch.
 cdef enum:
-    BRIEF_COST = 16000
     BRIEF_SCRATCH_BYTES = 1 << 20
 cdef void *brief_scratch = nnc_allocate(BRIEF_SCRATCH_BYTES, False)
 
@@ -138,6 +137,7 @@ cdef class Predictor:
     cdef const nnc_scaling *scaling
     cdef int result_type
     cdef size_t[2] brief_rows  # the most that were found brief, without and with a Jacobian
+    cdef bint backwards
 
     cdef inline int begin(self, X, nnc_query *query) except -1:
         if self.layout is None:
@@ -145,6 +145,7 @@ cdef class Predictor:
         query.predictor, query.source.scaling = &self.c, self.scaling
         query.outputs, query.inputs, query.jacobian = NULL, NULL, NULL
         query.scores, query.activations = NULL, NULL
+        query.backwards = self.backwards = not self.backwards
         query.rows = describe_rows(X, self.layout.columns, &query.source.rows)
         return 0
 
@@ -152,7 +153,7 @@ cdef class Predictor:
         cdef nnc_status status
         cdef size_t *brief_rows = &self.brief_rows[query.jacobian != NULL]
         cdef bint brief = query.rows <= brief_rows[0]
-        if not brief and brief_scratch and nnc_query_cost(query) < BRIEF_COST:
+        if not brief and brief_scratch and nnc_is_brief(query):
             brief = nnc_query_scratch(query) <= BRIEF_SCRATCH_BYTES
             if brief and not query.source.rows.starts:  # sparse rows may need less than others
                 brief_rows[0] = query.rows

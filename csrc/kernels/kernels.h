@@ -271,7 +271,7 @@ typedef struct nnc_kernels {
 
     /* See row.h. */
     const void *(*forward_row)(const nnc_layer *layers, size_t layer_count, const void *parameters,
-                               const void *input, void *values, size_t room);
+                               const void *input, void *values, size_t room, bool backwards);
     /* Whether its inputs have so many zeros. */
     bool (*is_better_along)(const nnc_across *job);
     bool (*forward_across)(const nnc_across *job);

@@ -64,17 +64,26 @@ APART_IN_LIBRARY void wide_row(const real *input, size_t depth, const panels *we
     }
 }
 
+/* Going `backwards`, it takes a tile of units at a time, from the last; and else all at once. */
 INLINE void row_product(const nnc_layer *layer, const real *parameters, const real *input,
-                        bool distant, real *sums) {
+                        bool distant, bool backwards, real *sums) {
     const panels weights = weights_of(layer, parameters);
     const size_t depth = layer->inputs;
-    if (!layer->narrow) {
-        wide_row(input, depth, &weights, layer->outputs, distant, sums);
-    } else if (layer->outputs == 1) {
+    if (layer->outputs == 1) {
         const panels row = {weights.data, weights.stride, PANEL};
         some_dots(1, input, row, 1, depth, sums);
-    } else {
-        dots_of_row(input, &weights, layer->outputs, depth, sums);
+        return;
+    }
+    const size_t tile = layer->narrow ? (size_t)ROW_DOTS : 8 * LANES;
+    for (size_t end = layer->outputs, first; end; end = first) {
+        first = backwards ? (end - 1) & ~(tile - 1) : 0;
+        if (layer->narrow) {
+            const panels part = panels_from(weights, first, 0);
+            dots_of_row(input, &part, end - first, depth, sums + first);
+        } else {
+            const panels part = panels_from(weights, 0, first);
+            wide_row(input, depth, &part, end - first, distant, sums + first);
+        }
     }
 }
 
@@ -91,10 +100,10 @@ INLINE vec row_activate(nnc_activation activation, const real *biases, real *sum
 
 /* Returns the record, which is NaN once a z was not finite. */
 INLINE vec row_layer(const nnc_layer *layer, const real *parameters, const real *input,
-                     bool distant, real *output, vec record) {
+                     bool distant, bool backwards, real *output, vec record) {
     const real *biases = parameters + layer->biases;
     const size_t width = layer->outputs;
-    row_product(layer, parameters, input, distant, output);
+    row_product(layer, parameters, input, distant, backwards, output);
     switch (layer->activation) {
     case NNC_RELU: return row_activate(NNC_RELU, biases, output, width, record);
     case NNC_TANH: return row_activate(NNC_TANH, biases, output, width, record);
@@ -111,14 +120,14 @@ INLINE vec row_layer(const nnc_layer *layer, const real *parameters, const real 
  * `values` has room for two layers of `room` each: the widest, plus 3, padded to whole vectors. */
 static const void *forward_row(const nnc_layer *layers, size_t layer_count,
                                const void *all_parameters, const void *row, void *values,
-                               size_t room) {
+                               size_t room, bool backwards) {
     const real *parameters = (const real *)all_parameters, *input = (const real *)row;
     /* Whether the weights are well past any L2 cache's size. */
     const bool distant = layers[layer_count - 1].biases * sizeof(real) > 5 << 19;
     vec record = vec_splat(0);
     for (size_t l = 0; l < layer_count; l++) {
         real *output = (real *)values + l % 2 * room;
-        record = row_layer(&layers[l], parameters, input, distant, output, record);
+        record = row_layer(&layers[l], parameters, input, distant, backwards, output, record);
         input = output;
     }
     return saw_only_finite(record) ? input : NULL;

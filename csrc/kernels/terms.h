@@ -172,17 +172,19 @@ INLINE void some_dots(const int width, const real *x, panels y, size_t y_rows, s
     store_totals(width, sum, sums);
 }
 
+enum { ROW_DOTS = LANES > 8 ? 16 : 8 };
+
 /* sums[j] = x . y[j], written in whole vectors and whole fours. */
 APART void dots_of_row(const real *x, const panels *rows, size_t y_rows, size_t depth, real *sums) {
-    enum { MOST = LANES > 8 ? 16 : 8 };
     panels y = {rows->data, rows->stride, rows->panel_stride};
-    for (; y_rows >= MOST; y_rows -= MOST, sums += MOST, y = panels_from(y, MOST, 0))
-        some_dots(MOST, x, y, MOST, depth, sums);
+    for (; y_rows >= ROW_DOTS;
+         y_rows -= ROW_DOTS, sums += ROW_DOTS, y = panels_from(y, ROW_DOTS, 0))
+        some_dots(ROW_DOTS, x, y, ROW_DOTS, depth, sums);
     if (y_rows == 1)
         some_dots(1, x, y, 1, depth, sums);
-    else if (MOST > 8 && y_rows > 12)
-        some_dots(MOST, x, y, y_rows, depth, sums);
-    else if (MOST > 8 && y_rows > 8)
+    else if (ROW_DOTS > 8 && y_rows > 12)
+        some_dots(ROW_DOTS, x, y, y_rows, depth, sums);
+    else if (ROW_DOTS > 8 && y_rows > 8)
         some_dots(12, x, y, y_rows, depth, sums);
     else if (y_rows > 4)
         some_dots(8, x, y, y_rows, depth, sums);

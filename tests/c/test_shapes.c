@@ -198,6 +198,7 @@ static void record_layers(const nnc_layout *layout, size_t rows, void *const *re
 
 /* Alone, it must make do with the scratch that more rows would need. */
 static void ask(nnc_query query, bool alone) {
+    query.backwards = below(2);
     nnc_query larger = query;
     larger.rows += below(2) * below(300);
     const size_t bytes = nnc_query_scratch(&larger);

@@ -55,6 +55,16 @@ def test_a_row_alone_or_in_a_batch(sizes, dtype):
             np.testing.assert_array_equal(part, everything[rows])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("sizes", [*SHAPES, (780, 9, 3), (700, 17, 129, 2), (600, 12, 65)], ids=str)
+def test_successive_rows_take_the_units_from_either_end(sizes, dtype):
+    case = case_for(sizes, 4, dtype)
+    parameters = _native.Parameters(case.architecture, case.values)
+    _native.set_threads(1)
+    rows = [parameters.predict(row) for row in case.X]
+    np.testing.assert_array_equal(rows, parameters.predict(case.X))
+
+
 def trained(case, examples, batch_size, steps):
     start = _native.Parameters(case.architecture, case.values)
     settings = case.objective, case.rule, Batches(batch_size, True, 1, 0), Cursor(0)

@@ -53,12 +53,14 @@ def _layers(architecture: Architecture) -> list[str]:
 
 def _run_layers(count: int) -> str:
     """Return the forward pass. With a call for each layer, the compiler keeps only what it uses."""
-    lines = [f"return (const real *)forward_row(LAYERS, {count}, parameters, input, values, ROOM);"]
+    call = f"forward_row(LAYERS, {count}, parameters, input, values, ROOM, false)"
+    lines = [f"return (const real *){call};"]
     if count <= _MOST_INLINED_LAYERS:
         places = ["input", *(("values", "values + ROOM")[layer % 2] for layer in range(count))]
         lines = ["vec record = vec_splat(0);"]
         lines += [
-            f"record = row_layer(&LAYERS[{layer}], parameters, {source}, false, {to}, record);"
+            f"record = row_layer(&LAYERS[{layer}], parameters, {source}, false, false, {to}, "
+            "record);"
             for layer, (source, to) in enumerate(pairwise(places))
         ]
         lines += [f"return saw_only_finite(record) ? {places[-1]} : NULL;"]
