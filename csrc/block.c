@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "fetch.h"
 #include "pool.h"
 
 typedef struct block {

@@ -19,6 +19,8 @@ static inline double nnc_divisor(const nnc_examples *examples, size_t rows) {
     return (double)rows * (examples->weights.data ? 1 : examples->mean_weight);
 }
 
+enum { NNC_MOST_WISHES = 8192 };
+
 /* One thread's: the stretch of a shuffled epoch that it worked out last, and what it reads next. */
 typedef struct {
     _Alignas(NNC_ALIGNMENT) int64_t *rows;
@@ -48,25 +50,5 @@ static inline nnc_selection nnc_select(nnc_order *order, const nnc_kernels *kern
         nnc_work_out(order, kernels, examples, shuffle, positions);
     return nnc_listed(order->rows + (positions.first - order->positions.first), positions.count);
 }
-
-/* Whether their rows have likely left the core's own caches. */
-static inline bool nnc_are_distant(const nnc_examples *examples) {
-    const nnc_rows *rows = &examples->source.rows;
-    return (uint64_t)examples->count * rows->columns * nnc_element_size(rows->element) >= 3 << 19;
-}
-
-static inline bool nnc_were_fetched(const nnc_order *order, nnc_range positions) {
-    return order->wishes.next == order->wishes.end && order->wished.first == positions.first &&
-           order->wished.count >= positions.count;
-}
-
-/* Brings all the order's rows into the cache, if they are short. */
-void nnc_touch_order(const nnc_order *order, const nnc_kernels *kernels,
-                     const nnc_examples *examples);
-
-/* Wishes for the rows at some positions, if they exist; or loads them at once, if that is quicker.
- */
-void nnc_wish_for(nnc_order *order, const nnc_kernels *kernels, const nnc_examples *examples,
-                  const nnc_shuffle *shuffle, nnc_range positions);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "fetch.h"
+
 /* Past these, the wider tiles of the usual way gain more than its set-up costs. On a few rows they
  * gain little, and only the size of the stored gradient counts; but not in float64, where that
  * measured slower. */

@@ -19,7 +19,13 @@
 #include "listed.h"
 #include "pass.h"
 #include "loss.h"
+#include "convert.h"
+#include "fetch.h"
 #include "read.h"
+#if NNC_DOUBLE
+#include "scale.h"
+#include "scale_rows.h"
+#endif
 #include "calls.h"
 #include "script.h"
 #include "across_narrow.h"

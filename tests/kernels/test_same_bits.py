@@ -73,8 +73,9 @@ def trained(case, examples, batch_size, steps):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(("sizes", "rows"), [((40, 50, 1), 15_000), ((200, 3, 1), 3_000)], ids=str)
-def test_rows_that_are_fetched_ahead(sizes, rows, threads):
+def test_rows_that_are_fetched_ahead(sizes, rows, order, threads):
     """Only data past 1.5 MB is, which these rows are in float32 and not in float16."""
     case = case_for(sizes, 2000, np.float32)
     X, y = (np.resize(array, (rows, array.shape[1])) for array in (case.X, case.y))
@@ -84,7 +85,7 @@ def test_rows_that_are_fetched_ahead(sizes, rows, threads):
     halves = X.astype(np.float16)
     fetched, plain = (
         trained(case, Examples(rows, y, weights, weights.mean()), 230, 300)
-        for rows in (halves.astype(X.dtype), halves)
+        for rows in (halves.astype(X.dtype, order), halves)
     )
     np.testing.assert_array_equal(fetched, plain)
 
