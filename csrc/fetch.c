@@ -13,7 +13,8 @@ static bool is_vast(const nnc_examples *examples) { return nnc_input_bytes(examp
 
 /* Lists a line for each value, if they lie so far apart, as in Fortran's order. In vast data, that
  * gains only while the columns are few. Returns the length of the list. */
-static size_t list_values(const char **lines, const nnc_examples *examples, nnc_selection selection) {
+static size_t list_values(const char **lines, const nnc_examples *examples,
+                          nnc_selection selection) {
     const nnc_rows *rows = &examples->source.rows;
     const size_t columns = rows->columns;
     const ptrdiff_t stride = rows->column_stride;

@@ -245,19 +245,20 @@ static bool multiply_sparse(const product *p, nnc_block block, const nnc_scratch
 }
 
 /* The share of A's elements that are not zero, from a sample that crosses its rows and columns. */
-static float density_of(const product *p, nnc_range rows) {
+static float density_of(const product *p, nnc_range rows, bool roughly) {
     enum { SAMPLES = 256 / LANES };
+    const size_t step = roughly ? 4 : 1;
     const bool by_rows = p->a_step == 1;
     const size_t lines = by_rows ? rows.count : p->depth, length = by_rows ? p->depth : rows.count;
     const size_t stride = by_rows ? p->a_row : p->a_step;
     if (length < LANES) return 1;
     vec found = vec_splat(0);
-    for (size_t s = 0; s < SAMPLES; s++) {
+    for (size_t s = step / 2; s < SAMPLES; s += step) {
         size_t line = s * lines / SAMPLES, start = s * 7 % SAMPLES * (length - LANES) / SAMPLES;
         vec sample = vec_load(p->a + rows.first * p->a_row + line * stride + start);
         found = vec_add(found, vec_keep(vec_less(vec_splat(0), vec_abs(sample)), vec_splat(1)));
     }
-    return (float)vec_total(found) / (SAMPLES * LANES);
+    return (float)vec_total(found) * (float)step / (SAMPLES * LANES);
 }
 
 /* The time of the sparse product over that of the dense one; 1 if it is no quicker. */
@@ -274,6 +275,7 @@ INLINE float sparse_cost(const product *p, nnc_block block) {
                                                                  : 1.125f * (float)(vectors + 1);
     const float word = 50.0f / (float)smaller(p->depth, 64);
     if (word > 0.7f * (float)vectors) return 1; /* too little could be gained to repay a sample */
-    const float cost = (density_of(p, block.rows) * term + word) / (float)vectors;
+    const bool is_small = p->depth * block.rows.count * vectors_in(block.columns.count) < 20000;
+    const float cost = (density_of(p, block.rows, is_small) * term + word) / (float)vectors;
     return cost < 1 ? cost : 1;
 }
