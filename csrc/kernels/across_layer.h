@@ -2,6 +2,8 @@
  * wasted, whatever the layer's width, and no vector's lanes are added. The terms keep the orders of
  * terms.h, and so the bits. */
 
+enum { ASKED_BYTES = 8 }; /* so that the tallest tile asks for a line with each term */
+
 /* The dense product, with the weights broadcast and the values loaded. */
 INLINE bool wide_across(const nnc_layer *layer, const real *parameters, const real *input,
                         size_t blocks, real *output, uintptr_t ahead) {
@@ -12,6 +14,7 @@ INLINE bool wide_across(const nnc_layer *layer, const real *parameters, const re
                   .b = {input, ACROSS, PANEL},
                   .vectors = TILE_VECTORS,
                   .depth = layer->inputs,
+                  .asked = ASKED_BYTES,
                   .outlet = is_a_floor(layer->activation) ? &out : NULL};
     bool finite = true;
     for (size_t b = 0; b < blocks; b++) {

@@ -89,15 +89,16 @@ INLINE void sum_units(const int units, panels weights, const real *input, size_t
     }
 }
 
-/* Some units of each block, from the `first`. Returns the record. */
-INLINE vec narrow_tiles(const int units, const nnc_layer *layer, const real *parameters,
-                        size_t first, const real *input, size_t blocks, real *output) {
+/* Some units of each block, from the `first`. */
+INLINE bool narrow_tiles(const int units, const nnc_layer *layer, const real *parameters,
+                         size_t first, const real *input, size_t blocks, real *output) {
     const panels weights = {parameters + layer->weights + first * layer->stride, layer->stride,
                             PANEL};
     const size_t depth = layer->inputs, width = layer->outputs;
     const bool floors = is_a_floor(layer->activation);
     outlet out = outlet_across(layer, parameters, unit_in(output, first));
-    vec sum[24], record = vec_splat(0);
+    vec sum[24];
+    bool finite = true;
     for (; blocks;
          blocks--, input = unit_in(input, depth), out.values = unit_in(out.values, width)) {
         if (units == 1)
@@ -105,32 +106,31 @@ INLINE vec narrow_tiles(const int units, const nnc_layer *layer, const real *par
         else
             sum_units(units, weights, input, depth, sum);
         if (floors)
-            record = vec_add(
-                record, rectify_tile(units, TILE_VECTORS, sum, &out, 0, true, out.biases + first));
+            finite &= saw_only_finite(
+                rectify_tile(units, TILE_VECTORS, sum, &out, 0, true, out.biases + first));
         else
             store_tile(units, TILE_VECTORS, sum, out.values, ACROSS, PANEL);
     }
-    return record;
+    return finite;
 }
 
 /* Among the others, the compiler would leave it short of registers. */
-APART vec lone_tiles(const nnc_layer *layer, const real *parameters, size_t first,
-                     const real *input, size_t blocks, real *output) {
+APART bool lone_tiles(const nnc_layer *layer, const real *parameters, size_t first,
+                      const real *input, size_t blocks, real *output) {
     return narrow_tiles(1, layer, parameters, first, input, blocks, output);
 }
 
 APART bool narrow_across(const nnc_layer *layer, const real *parameters, const real *input,
                          size_t blocks, real *output) {
-    vec record = vec_splat(0);
+    bool finite = true;
     for (size_t j = 0, units; j < layer->outputs; j += units) {
         const size_t left = layer->outputs - j;
         const bool takes_five = TILE_SUMS >= 5 * TILE_VECTORS && left >= 5 && left != 6;
         units = takes_five ? 5 : left == 4 ? 2 : smaller(left, 3);
-        record = vec_add(record,
-                         takes_five   ? narrow_tiles(5, layer, parameters, j, input, blocks, output)
-                         : units == 3 ? narrow_tiles(3, layer, parameters, j, input, blocks, output)
-                         : units == 2 ? narrow_tiles(2, layer, parameters, j, input, blocks, output)
-                                      : lone_tiles(layer, parameters, j, input, blocks, output));
+        finite &= takes_five   ? narrow_tiles(5, layer, parameters, j, input, blocks, output)
+                  : units == 3 ? narrow_tiles(3, layer, parameters, j, input, blocks, output)
+                  : units == 2 ? narrow_tiles(2, layer, parameters, j, input, blocks, output)
+                               : lone_tiles(layer, parameters, j, input, blocks, output);
     }
-    return saw_only_finite(record);
+    return finite;
 }

@@ -7,6 +7,7 @@
 #include "tile.h"
 #include "product.h"
 #include "dense.h"
+#include "stream.h"
 #include "turned.h"
 #include "sparse.h"
 #include "multiply.h"

@@ -32,23 +32,26 @@ INLINE void add_terms(const int rows, const int vectors, const asking asks, cons
     const char **lines = grants ? o->wishes->lines : NULL;
     size_t wish = grants ? o->wishes->next : 0;
     const size_t pace = grants ? grant_wishes(o->wishes, left) : 0;
-    const size_t each = o->ahead ? ASKED_BYTES : sizeof(real),
+    const size_t each = o->ahead ? o->asked : sizeof(real),
                  tile_bytes = (size_t)rows * a_row * sizeof(real);
+    const size_t step = smaller((size_t)rows * each, 64);
     uintptr_t ahead = o->ahead ? o->ahead + row * left * each
                                : (uintptr_t)a + (tile_bytes > o->lead ? tile_bytes : o->lead);
     EACH_TERM
     do {
         add_outer_product(rows, vectors, a, a_row, b, sum);
         if (grants) PREFETCH(lines[wish / NNC_WISH_PARTS], 0), wish += pace;
-        if (asks == FOR_ROWS) PREFETCH((const void *)ahead, 0), ahead += (size_t)rows * each;
+        if (asks == FOR_ROWS) PREFETCH((const void *)ahead, 0), ahead += step;
         a += o->a_step, b += o->b.stride;
     } while (--left);
 }
 
-INLINE vec dense_tile(const int rows, const int vectors, asking asks, const operands *o,
-                      size_t row) {
+/* A tile may need every vector register, so no record outlives it. */
+INLINE bool dense_tile(const int rows, const int vectors, asking asks, const operands *o,
+                       size_t row) {
     vec sum[TILE_SUMS];
     real *sums = o->sums + row * (size_t)vectors * LANES;
+    if (rows * vectors == TILE_SUMS) vacate_registers();
     begin_tile(rows * vectors, sum, o, sums);
     if (asks == FOR_WISHES)
         add_terms(rows, vectors, FOR_WISHES, o, row, sum);
@@ -56,8 +59,9 @@ INLINE vec dense_tile(const int rows, const int vectors, asking asks, const oper
         add_terms(rows, vectors, FOR_ROWS, o, row, sum);
     else
         add_terms(rows, vectors, FOR_NOTHING, o, row, sum);
-    return rows == tile_height(vectors) ? end_tile(rows, vectors, sum, o, row, sums)
-                                        : end_rare_tile(rows, vectors, sum, o, row, sums);
+    return saw_only_finite(rows == tile_height(vectors)
+                               ? end_tile(rows, vectors, sum, o, row, sums)
+                               : end_rare_tile(rows, vectors, sum, o, row, sums));
 }
 
 INLINE bool dense_tiles(const int vectors, const operands *o) {
@@ -70,27 +74,26 @@ INLINE bool dense_tiles(const int vectors, const operands *o) {
                        (rest == 1 || (rest == 2 && height == 6 && vectors == 2));
     const size_t whole = o->rows - rest - (joins ? tallest : 0);
     size_t row = 0;
-    vec record = vec_splat(0);
+    bool finite = true;
     nnc_wish_list *list = o->wishes;
     const asking usual = height > 2 && (o->ahead || o->lead) ? FOR_ROWS : FOR_NOTHING;
     if (list) list->terms += whole / tallest * o->depth;
     for (; row < whole; row += tallest)
-        record = vec_add(record,
-                         dense_tile(height, vectors,
-                                    list && list->next < list->end ? FOR_WISHES : usual, o, row));
+        finite &= dense_tile(height, vectors, list && list->next < list->end ? FOR_WISHES : usual,
+                             o, row);
+    /* Where two rows are most of a whole tile, they do their share of the asking. */
+    const asking of_two = height == 3 && o->ahead ? FOR_ROWS : FOR_NOTHING;
     for (size_t left; (left = o->rows - row) > 0;) {
         if (height > 4 && left >= 4 && left != 5)
-            record = vec_add(record, dense_tile(height > 4 ? 4 : 1, vectors, FOR_NOTHING, o, row)),
-            row += 4;
+            finite &= dense_tile(height > 4 ? 4 : 1, vectors, FOR_NOTHING, o, row), row += 4;
         else if (height > 3 && left >= 3)
-            record = vec_add(record, dense_tile(height > 3 ? 3 : 1, vectors, FOR_NOTHING, o, row)),
-            row += 3;
+            finite &= dense_tile(height > 3 ? 3 : 1, vectors, FOR_NOTHING, o, row), row += 3;
         else if (height > 2 && left >= 2)
-            record = vec_add(record, dense_tile(2, vectors, FOR_NOTHING, o, row)), row += 2;
+            finite &= dense_tile(2, vectors, of_two, o, row), row += 2;
         else
-            record = vec_add(record, dense_tile(1, vectors, FOR_NOTHING, o, row)), row += 1;
+            finite &= dense_tile(1, vectors, FOR_NOTHING, o, row), row += 1;
     }
-    return saw_only_finite(record);
+    return finite;
 }
 
 static bool dense_strip(const operands *o) {

@@ -19,5 +19,6 @@ INLINE bool multiply(const product *p, nnc_block block, const nnc_scratch *scrat
     if (lone_row && !p->b_transposed) return multiply_row(p, block, scratch);
     /* The sparse tile is the next widest. */
     if (lone_row || sparse_cost(p, block) < 1) return multiply_sparse(p, block, scratch);
+    if (is_streamed(p, block, scratch)) return multiply_streamed(p, block, scratch);
     return multiply_dense(p, &block, scratch);
 }

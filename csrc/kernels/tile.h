@@ -39,8 +39,6 @@ INLINE void ask_for_a_row_of(coming_part *part) {
     part->b.data += part->b.stride, part->rows--;
 }
 
-enum { ASKED_BYTES = 8 }; /* so that a tile asks for at most a line with each term */
-
 typedef struct {
     const real *a;
     size_t a_row, a_step;
@@ -50,13 +48,22 @@ typedef struct {
     bool resume;          /* go on from the sums of earlier terms */
     const outlet *outlet; /* takes the place of `sums` for the results; or NULL */
     size_t row, column;   /* of the corner, in the outlet */
-    /* What dense tiles ask for, ASKED_BYTES for each element of A; or 0 for its next rows. */
-    uintptr_t ahead;
-    size_t lead;           /* how many bytes on, at least, those next rows are */
+    uintptr_t ahead;      /* what dense tiles ask for; or 0 for the next rows of A */
+    size_t asked; /* its bytes for each element of A, of which a tile takes at most a line a term */
+    size_t lead;  /* how many bytes on, at least, those next rows are */
     nnc_wish_list *wishes; /* for dense tiles */
     stretches *wanted;     /* for sparse ones */
     coming_part *coming;   /* for sparse ones */
 } operands;
+
+/* A full tile needs all sixteen of AVX2's registers. If a constant were left in one, the compiler
+ * would keep a sum in memory, and each term would wait for it. */
+INLINE void vacate_registers(void) {
+#if defined(__GNUC__) && defined(__x86_64__)
+    if (TILE_SUMS == 12)
+    __asm__ volatile("" : : : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+#endif
+}
 
 INLINE void begin_tile(const int count, vec *sum, const operands *o, const real *sums) {
     UNROLL
