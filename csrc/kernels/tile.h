@@ -65,6 +65,15 @@ INLINE void vacate_registers(void) {
 #endif
 }
 
+/* For the same reason, Clang must not load the next factor before this sum is made. */
+INLINE void keep_in_turn(vec *sum) {
+#if defined(__clang__) && defined(__x86_64__) && LANES == BY_TYPE(8, 4)
+    __asm__ volatile("" : "+x"(*sum));
+#else
+    (void)sum;
+#endif
+}
+
 INLINE void begin_tile(const int count, vec *sum, const operands *o, const real *sums) {
     UNROLL
     for (int i = 0; i < count; i++) sum[i] = vec_splat(0);
@@ -92,6 +101,7 @@ INLINE void add_outer_product(const int rows, const int vectors, const real *a, 
         for (int k = 0; k < waiting; k++) {
             const int i = factors_wait ? k * vectors + n : n * vectors + k;
             sum[i] = vec_fma(other, held[k], sum[i]);
+            if (rows * vectors == TILE_SUMS && waiting == 3) keep_in_turn(&sum[i]);
         }
     }
 }
