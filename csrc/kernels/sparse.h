@@ -261,11 +261,7 @@ static float density_of(const product *p, nnc_range rows, bool roughly) {
     return (float)vec_total(found) * (float)step / (SAMPLES * LANES);
 }
 
-/* The time of the sparse product over that of the dense one; 1 if it is no quicker. */
-INLINE float sparse_cost(const product *p, nnc_block block) {
-    if (!p->sparse || p->depth < 16 || p->depth * block.rows.count < LEAST_SPARSE_TERMS ||
-        block.columns.count <= LANES)
-        return 1;
+APART float sampled_cost(const product *p, nnc_block block) {
     const size_t vectors = next_width(vectors_in(block.columns.count));
     /* In slots of an FMA unit: a term loads one more than it multiplies, and shares the cache's
      * ports with the rows that stream past, or it waits for the term before, and each word of terms
@@ -278,4 +274,12 @@ INLINE float sparse_cost(const product *p, nnc_block block) {
     const bool is_small = p->depth * block.rows.count * vectors_in(block.columns.count) < 20000;
     const float cost = (density_of(p, block.rows, is_small) * term + word) / (float)vectors;
     return cost < 1 ? cost : 1;
+}
+
+/* The time of the sparse product over that of the dense one; 1 if it is no quicker. */
+INLINE float sparse_cost(const product *p, nnc_block block) {
+    if (!p->sparse || p->depth < 16 || p->depth * block.rows.count < LEAST_SPARSE_TERMS ||
+        block.columns.count <= LANES)
+        return 1;
+    return sampled_cost(p, block);
 }

@@ -5,7 +5,7 @@ import pytest
 from targets import Case, each_isa, run_on_engine  # noqa: F401
 
 from nnc import _native
-from nnc.engine import Architecture, Batches, Cursor, Examples, Objective, Rule
+from nnc.engine import Architecture, Batches, Cursor, Examples, NotFiniteError, Objective, Rule
 
 SHAPES = [(4, 16, 1), (64, 100, 10), (400, 25, 10), (300, 260, 130, 1), (90, 530, 500, 37)]
 
@@ -146,3 +146,21 @@ def test_float64_rows_of_each_short_length():
         parameters = _native.Parameters(case.architecture, case.values)
         rounded = X[:, :-1].astype(np.float32)
         np.testing.assert_array_equal(parameters.predict(X[:, :-1]), parameters.predict(rounded))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("activation", ["tanh", "linear"])
+@pytest.mark.parametrize("sizes", [(1001, 130, 2), (97, 600, 203), (290, 341, 3)], ids=str)
+def test_a_few_rows_take_large_weights_in_stretches(sizes, activation, dtype):
+    random = np.random.default_rng(0)
+    architecture = Architecture(sizes, (activation, "linear"), np.dtype(dtype))
+    values = random.normal(0, 0.05, architecture.parameter_count).astype(dtype)
+    parameters = _native.Parameters(architecture, values)
+    X = random.normal(size=(200, sizes[0])).astype(dtype)
+    _native.set_threads(1)
+    whole = parameters.predict(X)
+    for rows in (4, 5, 7, 10, 16, 17, 128):
+        np.testing.assert_array_equal(parameters.predict(X[:rows]), whole[:rows])
+    X[3, 0] = np.inf
+    with pytest.raises(NotFiniteError):
+        parameters.predict(X[:7])
