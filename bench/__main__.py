@@ -47,6 +47,7 @@ def _arguments() -> argparse.Namespace:
     add("--tables", nargs="+", default=[], metavar="TEXT", help="tables with this in their title")
     add("--threads", nargs="+", type=int, choices=counts, default=Options.threads, metavar="N")
     add("--peers", nargs="*", choices=Options.peers, default=Options.peers, help="none: nnc alone")
+    add("--seed", type=int, default=Options.seed, metavar="N", help="for the suite `drawn`")
     add("--json", type=Path, metavar="PATH", help="save the results, such as in build/bench.json")
     add("--chart", type=Path, metavar="PATH", help="draw the grid; a full run redraws the README's")
     arguments = parser.parse_args()
@@ -105,6 +106,7 @@ def main() -> None:
         peers=tuple(arguments.peers),
         cells=tuple(arguments.cells),
         tables=tuple(arguments.tables),
+        seed=arguments.seed,
     )
     names = arguments.suites or (["grid"] if options.quick else list(SUITES))
     heading = _heading(options)

@@ -17,6 +17,7 @@ class Options:
     peers: tuple[str, ...] = (*PEERS, "reference")
     cells: tuple[str, ...] = ()
     tables: tuple[str, ...] = ()
+    seed: int = 0
 
     @property
     def rounds(self) -> int:

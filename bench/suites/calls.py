@@ -22,7 +22,7 @@ def _batch_sizes(case: Case) -> list[Case]:
 
 def run(options: Options) -> Iterator[Table]:
     shapes = (SMALL, MEDIUM, LARGE)
-    few = [case.on_rows(n, note=f"{n} rows") for case in shapes for n in (2, 3, 8, 21, 64)]
+    few = [case.on_rows(n, note=f"{n} rows") for case in shapes for n in (2, 3, 4, 8, 21, 64)]
     derivatives = [
         case.on_rows(rows, job, f"{job}, {rows:,} row{'s' * (rows > 1)}")
         for job in ("gradients", "backward")
