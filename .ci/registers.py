@@ -1,6 +1,6 @@
 """Fail if a compiler left a sum of a full AVX2 tile in memory: python registers.py LIBRARY.
 
-The tile takes all sixteen registers, and with one sum on the stack it is about half as quick.
+The tile takes all sixteen registers, and each of its terms would wait for a sum on the stack.
 """
 
 import re
