@@ -47,6 +47,7 @@ class Case:
     batches: int | None = None  # in an epoch; by default, as many as make a call worth timing
     per_row: bool = False  # whether `gradients` and `backward` differentiate by the inputs too
     layout: str | None = None  # of the input, if that is not contiguous and of the network's type
+    kept: bool = False  # whether each result outlives the next calls, as in a list of them
     fashion: bool = False
     note: str = ""
 

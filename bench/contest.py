@@ -1,6 +1,7 @@
 """One case, in a worker: warm every contender up, check what it gave, and race them."""
 
 import importlib
+from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache, partial
 from statistics import median
@@ -31,6 +32,8 @@ def isa() -> str:
 def _timer(name: str, entry: Entry, problem: Problem) -> timing.Timer:
     if problem.case.layout:
         run = timing.timer(lambda X: entry.call(entry.load(X)), problem.X)
+    elif problem.case.kept:
+        run = timing.timer(entry.call, entry.load(problem.X), keep=deque(maxlen=64).append)
     else:
         run = timing.timer(entry.call, entry.load(problem.X))
 

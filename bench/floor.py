@@ -70,11 +70,11 @@ def _of_a_batch(case: Case, layers: list[_Layer], isa: str, peak: float) -> Floo
 
 
 def _of_one_row(case: Case, layers: list[_Layer], isa: str, threads_share: bool) -> Floor:
-    """A call that returns an array, and then the weights that meet no zero, from their cache."""
+    """A call of a method in C, and then the weights that meet no zero, from their cache."""
     needed = sum(layer.inputs * layer.input_density * layer.outputs for layer in layers)
     size = int(needed) * np.dtype(case.dtype).itemsize
     reading = size / machine.read_rate(isa, size, threads_share)
-    calling = timing.race({"call": timing.timer(np.zeros((1, 1)).view)}, 3)["call"]
+    calling = timing.race({"call": timing.timer([].count, None)}, 3)["call"]
     return Floor(calling + reading, "reading weights" if reading > calling else "Python's call")
 
 

@@ -12,10 +12,13 @@ HOPELESS = 2.5  # times the fastest peer
 Timer = Callable[[int], float]
 
 
-def timer(call: Callable[..., object], *arguments: object) -> Timer:
-    """Time `call(*arguments)`, with nothing between the loop and the call."""
+def timer(
+    call: Callable[..., object], *arguments: object, keep: Callable[[object], None] | None = None
+) -> Timer:
+    """Time `call(*arguments)`, with nothing between the loop and the call; `keep` gets results."""
     names = {f"argument{i}": argument for i, argument in enumerate(arguments)}
-    return timeit.Timer(f"call({', '.join(names)})", globals={"call": call, **names}).timeit
+    statement = f"{'keep' if keep else ''}(call({', '.join(names)}))"
+    return timeit.Timer(statement, globals={"call": call, "keep": keep, **names}).timeit
 
 
 def settle() -> None:

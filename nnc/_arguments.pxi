@@ -1,8 +1,10 @@
 # Python's arguments as the C library's structures, and its statuses as exceptions.
 
-cdef int check(nnc_status status) except -1:
-    if status == NNC_OK:
-        return 0
+cdef inline int check(nnc_status status) except -1:
+    return 0 if status == NNC_OK else fail(status)
+
+
+cdef int fail(nnc_status status) except -1:
     if status == NNC_INTERRUPTED:
         return -1  # a signal handler's exception is already set
     message = nnc_status_message(status).decode()
@@ -46,10 +48,13 @@ cdef inline int element_of(cnp.ndarray array) noexcept:
 
 
 cdef inline Py_ssize_t describe_array(array, bint is_column, nnc_rows *rows) except -1:
-    """Return the number of rows. A 1-D array is one row, unless it is a column."""
     if not cnp.PyArray_CheckExact(array):
         raise UnreadableError
-    cdef cnp.ndarray a = <cnp.ndarray>array
+    return describe_ndarray(<cnp.ndarray>array, is_column, rows)
+
+
+cdef inline Py_ssize_t describe_ndarray(cnp.ndarray a, bint is_column, nnc_rows *rows) except -1:
+    """Return the number of rows. A 1-D array is one row, unless it is a column."""
     cdef int element = element_of(a), ndim = cnp.PyArray_NDIM(a)
     if element < 0 or not 1 <= ndim <= 2:
         raise UnreadableError
@@ -65,17 +70,22 @@ cdef inline Py_ssize_t describe_array(array, bint is_column, nnc_rows *rows) exc
     return cnp.PyArray_DIM(a, 0)
 
 
-cdef Py_ssize_t describe_rows(X, size_t columns, nnc_rows *rows) except -1:
-    """Return the number of rows."""
+cdef Py_ssize_t describe_sparse(X, nnc_rows *rows) except -1:
+    if type(X) is not SparseRows:
+        raise UnreadableError
     cdef Py_ssize_t count
-    if type(X) is SparseRows:
-        describe_array(X.data, False, rows)
-        rows.starts = <const int64_t *>address(X.indptr)
-        rows.positions = <const int32_t *>address(X.indices)
-        count, rows.columns = X.shape
-        rows.longest, rows.mean_length = X.longest, len(X.data) // max(count, 1)
-    else:
-        count = describe_array(X, False, rows)
+    describe_array(X.data, False, rows)
+    rows.starts = <const int64_t *>address(X.indptr)
+    rows.positions = <const int32_t *>address(X.indices)
+    count, rows.columns = X.shape
+    rows.longest, rows.mean_length = X.longest, len(X.data) // max(count, 1)
+    return count
+
+
+cdef inline Py_ssize_t describe_rows(X, size_t columns, nnc_rows *rows) except -1:
+    """Return the number of rows."""
+    cdef Py_ssize_t count = (
+        describe_array(X, False, rows) if cnp.PyArray_CheckExact(X) else describe_sparse(X, rows))
     if rows.columns != columns:
         raise UnreadableError
     return count
@@ -91,17 +101,23 @@ cdef inline object empty(int ndim, size_t a, size_t b, size_t c, int type_number
     return cnp.PyArray_SimpleNew(ndim, &shape[3 - ndim], type_number)
 
 
-cdef int require_result(out, X, int ndim, size_t rows, size_t width, int type_number) except -1:
-    if not cnp.PyArray_CheckExact(out):
-        raise UnreadableError
-    cdef cnp.ndarray a = <cnp.ndarray>out
-    if not (
+cdef inline bint holds_result(
+    cnp.ndarray a, int ndim, size_t rows, size_t width, int type_number
+) noexcept:
+    return (
         cnp.PyArray_TYPE(a) == type_number
         and cnp.PyArray_ISCARRAY(a)
         and cnp.PyArray_NDIM(a) == ndim
         and <size_t>cnp.PyArray_DIM(a, ndim - 1) == width
         and (ndim == 1 or <size_t>cnp.PyArray_DIM(a, 0) == rows)
-    ):
+    )
+
+
+cdef int require_result(out, X, int ndim, size_t rows, size_t width, int type_number) except -1:
+    if not cnp.PyArray_CheckExact(out):
+        raise UnreadableError
+    cdef cnp.ndarray a = <cnp.ndarray>out
+    if not holds_result(a, ndim, rows, width, type_number):
         raise UnreadableError
     if overlaps(a, <cnp.ndarray>(X.data if type(X) is SparseRows else X)):
         raise UnreadableError

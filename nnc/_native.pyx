@@ -4,6 +4,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.object cimport PyObject
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
@@ -20,6 +21,7 @@ from nnc.engine import (
 cnp.import_array()
 
 include "_arguments.pxi"
+include "_spares.pxi"
 
 cdef size_t isa_rank = 0
 
@@ -84,12 +86,13 @@ cdef class Layout:
     cdef object architecture
     cdef size_t columns, outputs, parameter_count
     cdef int type_number
+    cdef Spares spares
 
     def __cinit__(self, architecture):
         sizes = np.array(architecture.sizes, np.uintp)
         activations = vector(
             [ACTIVATIONS.index(name) for name in architecture.activations], len(sizes) - 1, np.intc)
-        self.architecture = architecture
+        self.architecture, self.spares = architecture, Spares()
         self.columns, self.outputs = architecture.columns, sizes[-1]
         self.parameter_count = architecture.parameter_count
         cdef bint single = architecture.dtype == np.float32
@@ -166,7 +169,11 @@ cdef class Predictor:
     cdef inline object outputs(self, X):
         cdef nnc_query query
         self.begin(X, &query)
-        out = empty(1 if is_one_row(X) else 2, 0, query.rows, self.layout.outputs, self.result_type)
+        if query.rows == 1:
+            out = self.layout.spares.take(
+                1 if is_one_row(X) else 2, self.layout.outputs, self.result_type)
+        else:
+            out = empty(2, 0, query.rows, self.layout.outputs, self.result_type)
         query.outputs = address(out)
         self.answer(&query)
         return out

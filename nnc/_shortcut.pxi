@@ -38,7 +38,7 @@ cdef Py_ssize_t offset_of(owner, const char *slot) noexcept:
     return member.offset
 
 
-cdef inline PyObject *slot_at(PyObject *instance, Py_ssize_t offset, exact_type) noexcept:
+cdef inline PyObject *slot_at(PyObject *instance, Py_ssize_t offset, void *exact_type) noexcept:
     cdef PyObject *value = (<PyObject **>(<char *>instance + offset))[0]
     return value if value and Py_TYPE(<object>value) == <PyTypeObject *>exact_type else NULL
 
@@ -71,8 +71,9 @@ cdef PyObject *predict(
     PyObject *network, PyObject **arguments, Py_ssize_t count, PyObject *keywords
 ) noexcept:
     cdef PyObject *out = given_out(arguments, count, keywords)
-    cdef PyObject *learner = slot_at(network, learner_offset, Learner)
-    cdef PyObject *parameters = slot_at(learner, parameters_offset, Parameters) if learner else NULL
+    cdef PyObject *learner = slot_at(network, learner_offset, <void *>Learner)
+    cdef PyObject *parameters = (
+        slot_at(learner, parameters_offset, <void *>Parameters) if learner else NULL)
     cdef PyObject *result
     if not (out and parameters and cnp.PyArray_CheckExact(<object>arguments[0])):
         return (<method_call>by_python)(network, arguments, count, keywords)

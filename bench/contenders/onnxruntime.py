@@ -48,6 +48,8 @@ def predict(problem: Problem) -> Iterator[Entry]:
         return {"a0": np.ascontiguousarray(X, case.dtype)}
 
     yield Entry(partial(session.run, names), feed, lambda outputs: outputs[0])
+    if case.kept:
+        return
 
     binding, out = session.io_binding(), np.empty((case.rows, case.sizes[-1]), case.dtype)
     binding.bind_output(names[0], "cpu", 0, out.dtype, out.shape, out.ctypes.data)

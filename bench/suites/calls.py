@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bench.cases import LARGE, MEDIUM, SMALL, Case
+from bench.cases import GRID, LARGE, MEDIUM, SMALL, Case
 from bench.compare import Comparison, compare
 from bench.options import Options
 from bench.report import Table
@@ -23,6 +23,7 @@ def _batch_sizes(case: Case) -> list[Case]:
 def run(options: Options) -> Iterator[Table]:
     shapes = (SMALL, MEDIUM, LARGE)
     few = [case.on_rows(n, note=f"{n} rows") for case in shapes for n in (2, 3, 4, 8, 21, 64)]
+    kept = [replace(case.on_rows(1), kept=True) for case in GRID]
     derivatives = [
         case.on_rows(rows, job, f"{job}, {rows:,} row{'s' * (rows > 1)}")
         for job in ("gradients", "backward")
@@ -33,6 +34,7 @@ def run(options: Options) -> Iterator[Table]:
     tables = [
         Comparison("Batch sizes, a training step", _batch_sizes(SMALL) + _batch_sizes(MEDIUM)),
         Comparison("Predicting a few rows", few),
+        Comparison("One row, with the results kept", kept),
         Comparison("`step` on one row", [case.on_rows(1, "step") for case in shapes]),
         Comparison("An epoch of four rows", [FOUR_ROWS]),
         Comparison("`gradients` and `backward`, by the parameters", derivatives),

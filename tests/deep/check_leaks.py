@@ -32,6 +32,7 @@ def refused():
 # A million each of what a program does in its inner loop, and fewer of the slower calls.
 CALLS = {
     "predict": (10**6, lambda: NET.predict(X)),
+    "predict one row": (10**6, lambda: [NET.predict(X[0]) for _ in range(3)]),
     "predict into out": (10**6, lambda: NET.predict(X, OUT)),
     "jacobian": (10**6, lambda: NET.jacobian(X)),
     "a model's row": (10**6, lambda: MODEL.predict(ROW)),
