@@ -101,7 +101,7 @@ native = Extension(
     depends=library_files("*.h"),
     include_dirs=["csrc/include", "csrc", np.get_include()],
     define_macros=[
-        # Later levels make a call of each use of None, which slows a small network's row by a third.
+        # Later levels make a call of each use of None, which slows a tiny network by a third.
         ("Py_LIMITED_API", "0x030B0000"),
         ("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION"),
         ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),

@@ -5,8 +5,7 @@
 #include "examples.h"
 
 static inline uint64_t nnc_input_bytes(const nnc_examples *examples) {
-    const nnc_rows *rows = &examples->source.rows;
-    return (uint64_t)examples->count * rows->columns * nnc_element_size(rows->element);
+    return nnc_bytes_of_rows(&examples->source.rows, examples->count);
 }
 
 /* Whether their rows have likely left the core's own caches. */

@@ -41,6 +41,10 @@ typedef struct {
     size_t longest, mean_length; /* of the rows, in stored values */
 } nnc_rows;
 
+static inline uint64_t nnc_bytes_of_rows(const nnc_rows *rows, size_t count) {
+    return (uint64_t)count * rows->columns * nnc_element_size(rows->element);
+}
+
 static inline nnc_rows nnc_rows_at(const void *data, nnc_element element, size_t columns,
                                    size_t stride) {
     ptrdiff_t size = (ptrdiff_t)nnc_element_size(element);

@@ -221,11 +221,6 @@ static bool needs_no_tiles(const nnc_query *query, const station *s) {
            nnc_is_plain(p->layout, &query->source);
 }
 
-static bool is_distant(const nnc_query *query) {
-    const size_t size = query->predictor->layout->kernels->element_size;
-    return (uint64_t)query->rows * query->source.rows.columns * size >= 2 << 20;
-}
-
 static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
     const nnc_predictor *p = query->predictor;
     const bool across = goes_across(query, s) && tile.count % nnc_panel(p->layout->kernels) == 0;
@@ -236,7 +231,8 @@ static bool answer_tile(const nnc_query *query, station *s, nnc_range tile) {
         return false;
     for (size_t member = 0; member < p->members; member++) {
         nnc_sweep sweep = nnc_sweep_of(workspace, p->parameters[member]);
-        sweep.pass.distant = borrowed && is_distant(query);
+        sweep.pass.distant =
+            borrowed && nnc_bytes_of_rows(&query->source.rows, query->rows) >= 2 << 20;
         nnc_expand(&sweep, (nnc_range){0, tile.count});
         write_layer(workspace, 0, tile, query->inputs);
         if (!(across ? pass_across : pass_along)(query, s, &sweep, tile)) return false;

@@ -31,6 +31,5 @@ cdef class Spares:
         if is_spare(<PyObject *>self.earlier, ndim, width, type_number):
             return self.earlier
         result = empty(ndim, 0, 1, width, type_number)
-        _oldest = self.earlier  # freed last, since a weak reference's callback may come back here
         self.earlier, self.later = self.later, result
         return result

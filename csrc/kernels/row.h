@@ -1,6 +1,8 @@
 /* One row through a network, with none of a batch's bookkeeping and with the same bits. It needs
  * only the vector header, layer.h, elementary.h, activation.h and terms.h. Also valid C++. */
 
+enum { ROW_VECTORS = 8, ROW_TILE = ROW_VECTORS * LANES };
+
 /* The processor's own prefetcher falls a little short of the L3 cache's rate. */
 INLINE void ask_beyond(panels weights, size_t term, size_t columns) {
     UNROLL
@@ -10,7 +12,7 @@ INLINE void ask_beyond(panels weights, size_t term, size_t columns) {
 
 INLINE void row_sums(const int vectors, const real *input, size_t depth, panels weights,
                      bool distant, real *sums) {
-    vec sum[8];
+    vec sum[ROW_VECTORS];
     UNROLL
     for (int j = 0; j < vectors; j++) sum[j] = vec_splat(0);
     for (size_t k = 0; k < depth; k += 64) {
@@ -21,7 +23,7 @@ INLINE void row_sums(const int vectors, const real *input, size_t depth, panels 
         if (bits == ~(uint64_t)0 >> (64 - count)) {
             for (size_t i = 0; i < count; i++) {
                 add_term(vectors, sum, i, input + k, 1, terms);
-                if (vectors == 8 && distant) ask_beyond(terms, i, 8 * LANES);
+                if (vectors == ROW_VECTORS && distant) ask_beyond(terms, i, ROW_TILE);
             }
             continue;
         }
@@ -49,7 +51,7 @@ INLINE void row_sums(const int vectors, const real *input, size_t depth, panels 
 APART_IN_LIBRARY void wide_row(const real *input, size_t depth, const panels *weights,
                                size_t columns, bool distant, real *sums) {
     const panels all = {weights->data, weights->stride, weights->panel_stride};
-    for (size_t j = 0; j < columns; j += 8 * LANES) {
+    for (size_t j = 0; j < columns; j += ROW_TILE) {
         const panels part = panels_from(all, 0, j);
         switch (vectors_in(columns - j)) {
         case 1: row_sums(1, input, depth, part, distant, sums + j); break;
@@ -59,7 +61,7 @@ APART_IN_LIBRARY void wide_row(const real *input, size_t depth, const panels *we
         case 5: row_sums(5, input, depth, part, distant, sums + j); break;
         case 6: row_sums(6, input, depth, part, distant, sums + j); break;
         case 7: row_sums(7, input, depth, part, distant, sums + j); break;
-        default: row_sums(8, input, depth, part, distant, sums + j);
+        default: row_sums(ROW_VECTORS, input, depth, part, distant, sums + j);
         }
     }
 }
@@ -74,7 +76,7 @@ INLINE void row_product(const nnc_layer *layer, const real *parameters, const re
         some_dots(1, input, row, 1, depth, sums);
         return;
     }
-    const size_t tile = layer->narrow ? (size_t)ROW_DOTS : 8 * LANES;
+    const size_t tile = layer->narrow ? (size_t)ROW_DOTS : (size_t)ROW_TILE;
     for (size_t end = layer->outputs, first; end; end = first) {
         first = backwards ? (end - 1) & ~(tile - 1) : 0;
         if (layer->narrow) {

@@ -56,27 +56,10 @@ typedef struct {
     coming_part *coming;   /* for sparse ones */
 } operands;
 
-/* A full tile needs all sixteen of AVX2's registers. If a constant were left in one, the compiler
- * would keep a sum in memory, and each term would wait for it. */
-INLINE void vacate_registers(void) {
-#if defined(__GNUC__) && defined(__x86_64__)
-    if (TILE_SUMS == 12)
-        __asm__ volatile(""
-                         :
-                         :
-                         : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
-                           "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+#if !defined(GUARDS_REGISTERS)
+INLINE void vacate_registers(void) {}
+INLINE void keep_in_turn(vec *sum) { (void)sum; }
 #endif
-}
-
-/* For the same reason, Clang must not load the next factor before this sum is made. */
-INLINE void keep_in_turn(vec *sum) {
-#if defined(__clang__) && defined(__x86_64__) && LANES == BY_TYPE(8, 4)
-    __asm__ volatile("" : "+x"(*sum));
-#else
-    (void)sum;
-#endif
-}
 
 INLINE void begin_tile(const int count, vec *sum, const operands *o, const real *sums) {
     UNROLL

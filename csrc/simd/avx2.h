@@ -25,6 +25,29 @@ typedef __m256 vec;
 #endif
 typedef vec lanes;
 
+#if defined(__GNUC__) && defined(__x86_64__)
+#define GUARDS_REGISTERS
+
+/* A full tile needs all sixteen. If a constant were left in one, the compiler would keep a sum in
+ * memory, and each term would wait for it. */
+INLINE void vacate_registers(void) {
+    __asm__ volatile(""
+                     :
+                     :
+                     : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
+                       "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+}
+
+/* For the same reason, Clang must not load the next factor before this sum is made. */
+INLINE void keep_in_turn(vec *sum) {
+#if defined(__clang__)
+    __asm__ volatile("" : "+x"(*sum));
+#else
+    (void)sum;
+#endif
+}
+#endif
+
 INLINE lanes first_lanes(size_t n) {
     static const int32_t ramp[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
     return OP(castsi256)(_mm256_loadu_si256((const __m256i *)(ramp + 8 - n * (8 / LANES))));

@@ -33,6 +33,9 @@
  *
  * One that defines ESTIMATES_ROOTS has vec_inverse_root, which is 1 / sqrt(x) to 14 bits.
  *
+ * One that defines GUARDS_REGISTERS has vacate_registers and keep_in_turn, which steer the
+ * compiler.
+ *
  * The kernels take LANES to be a power of two up to 16, and DOT_ROWS to be at most 5.
  */
 #ifndef NNC_REAL_H
