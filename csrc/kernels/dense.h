@@ -26,7 +26,7 @@ typedef enum { FOR_NOTHING, FOR_ROWS, FOR_WISHES } asking;
 INLINE void add_terms(const int rows, const int vectors, const asking asks, const operands *o,
                       size_t row, vec *sum) {
     const bool grants = asks == FOR_WISHES;
-    const size_t a_row = o->a_row;
+    const size_t a_row = o->a_row, a_step = o->a_step, b_step = o->b.stride;
     const real *a = o->a + row * a_row, *b = o->b.data;
     size_t left = o->depth;
     const char **lines = grants ? o->wishes->lines : NULL;
@@ -42,7 +42,7 @@ INLINE void add_terms(const int rows, const int vectors, const asking asks, cons
         add_outer_product(rows, vectors, a, a_row, b, sum);
         if (grants) PREFETCH(lines[wish / NNC_WISH_PARTS], 0), wish += pace;
         if (asks == FOR_ROWS) PREFETCH((const void *)ahead, 0), ahead += step;
-        a += o->a_step, b += o->b.stride;
+        a += a_step, b += b_step;
     } while (--left);
 }
 

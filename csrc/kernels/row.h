@@ -21,10 +21,12 @@ INLINE void row_sums(const int vectors, const real *input, size_t depth, panels 
         uint64_t bits = nonzeros_in(input + k, count);
         /* Where there are no zeros, the processor guesses so, and need not wait for the bits. */
         if (bits == ~(uint64_t)0 >> (64 - count)) {
-            for (size_t i = 0; i < count; i++) {
+            size_t i = 0;
+            for (; vectors == ROW_VECTORS && distant && i < count; i++) {
                 add_term(vectors, sum, i, input + k, 1, terms);
-                if (vectors == ROW_VECTORS && distant) ask_beyond(terms, i, ROW_TILE);
+                ask_beyond(terms, i, ROW_TILE);
             }
+            for (; i < count; i++) add_term(vectors, sum, i, input + k, 1, terms);
             continue;
         }
         /* A load that met equal strides would set the prefetcher fetching the skipped weights too.

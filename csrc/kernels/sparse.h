@@ -78,6 +78,8 @@ INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, siz
         for (; next_bits; next_bits &= next_bits - 1)
             add_term(vectors, sum + vectors, lowest_bit(next_bits), next_a, a_step, b);
     }
+    if (is_full && a_step == 1)
+        for (; bits; bits &= bits - 1) add_term(vectors, sum, lowest_bit(bits), a, 1, b);
     for (; bits; bits &= bits - 1) add_term(vectors, sum, lowest_bit(bits), a, a_step, b);
     const bool is_usual = is_full || (is_tallest && vectors >= 4 && vectors < SPARSE_VECTORS);
     return is_usual ? end_tile(rows, vectors, sum, o, row, sums)
