@@ -8,7 +8,7 @@ APART bool multiply_row(const product *p, nnc_block block, const nnc_scratch *sc
         const nnc_range columns = {j, smaller(end_of(block.columns) - j, GROUP_COLUMNS)};
         const panels b = panels_from(p->b, 0, j);
         wide_row(p->a + block.rows.first * p->a_row, p->depth, &b, columns.count,
-                 is_b_distant(p, block.columns), sums.data);
+                 is_b_distant(p, block.columns), false, sums.data);
         finite &= p->finish(p->job, &(strip){sums, {block.rows, columns}});
     }
     return finite;

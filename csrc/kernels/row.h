@@ -10,17 +10,25 @@ INLINE void ask_beyond(panels weights, size_t term, size_t columns) {
         PREFETCH_TO_L1((const void *)((uintptr_t)panels_from(weights, term, j).data + 1024));
 }
 
-INLINE void row_sums(const int vectors, const real *input, size_t depth, panels weights,
-                     bool distant, real *sums) {
+#define EVERY_TERM (~(uint64_t)0)
+
+/* A bit for each of up to 64 inputs that is not zero; unless their start shows no zeros to skip. */
+INLINE uint64_t terms_to_add(const real *input, size_t count) {
+    enum { SAMPLE = LANES > 8 ? LANES : 8 };
+    const bool looks_dense = count < SAMPLE || nonzeros_in(input, SAMPLE) == (1u << SAMPLE) - 1;
+    return looks_dense ? EVERY_TERM : nonzeros_in(input, count);
+}
+
+INLINE void row_sums(const int vectors, const real *input, const uint64_t *masks, size_t depth,
+                     panels weights, bool distant, bool resume, real *sums) {
     vec sum[ROW_VECTORS];
     UNROLL
-    for (int j = 0; j < vectors; j++) sum[j] = vec_splat(0);
+    for (int j = 0; j < vectors; j++) sum[j] = resume ? vec_load(sums + j * LANES) : vec_splat(0);
     for (size_t k = 0; k < depth; k += 64) {
         const size_t count = smaller(depth - k, 64);
         const panels terms = panels_from(weights, k, 0);
-        uint64_t bits = nonzeros_in(input + k, count);
-        /* Where there are no zeros, the processor guesses so, and need not wait for the bits. */
-        if (bits == ~(uint64_t)0 >> (64 - count)) {
+        uint64_t bits = masks[k / 64];
+        if (bits == EVERY_TERM) {
             size_t i = 0;
             for (; vectors == ROW_VECTORS && distant && i < count; i++) {
                 add_term(vectors, sum, i, input + k, 1, terms);
@@ -50,25 +58,34 @@ INLINE void row_sums(const int vectors, const real *input, size_t depth, panels 
 #define APART_IN_LIBRARY APART
 #endif
 
+/* Going `backwards`, it takes the tiles of units from the last. */
 APART_IN_LIBRARY void wide_row(const real *input, size_t depth, const panels *weights,
-                               size_t columns, bool distant, real *sums) {
+                               size_t columns, bool distant, bool backwards, real *sums) {
+    enum { WORDS = 16 };
     const panels all = {weights->data, weights->stride, weights->panel_stride};
-    for (size_t j = 0; j < columns; j += ROW_TILE) {
-        const panels part = panels_from(all, 0, j);
-        switch (vectors_in(columns - j)) {
-        case 1: row_sums(1, input, depth, part, distant, sums + j); break;
-        case 2: row_sums(2, input, depth, part, distant, sums + j); break;
-        case 3: row_sums(3, input, depth, part, distant, sums + j); break;
-        case 4: row_sums(4, input, depth, part, distant, sums + j); break;
-        case 5: row_sums(5, input, depth, part, distant, sums + j); break;
-        case 6: row_sums(6, input, depth, part, distant, sums + j); break;
-        case 7: row_sums(7, input, depth, part, distant, sums + j); break;
-        default: row_sums(ROW_VECTORS, input, depth, part, distant, sums + j);
+    const size_t last = (columns - 1) / ROW_TILE * ROW_TILE;
+    for (size_t k = 0; k < depth; k += 64 * WORDS, input += 64 * WORDS) {
+        const size_t terms = smaller(depth - k, 64 * WORDS);
+        uint64_t masks[WORDS];
+        for (size_t i = 0; i < terms; i += 64)
+            masks[i / 64] = terms_to_add(input + i, smaller(terms - i, 64));
+        for (size_t done = 0; done <= last; done += ROW_TILE) {
+            const size_t j = backwards ? last - done : done;
+            const panels part = panels_from(all, k, j);
+            switch (vectors_in(columns - j)) {
+            case 1: row_sums(1, input, masks, terms, part, distant, k, sums + j); break;
+            case 2: row_sums(2, input, masks, terms, part, distant, k, sums + j); break;
+            case 3: row_sums(3, input, masks, terms, part, distant, k, sums + j); break;
+            case 4: row_sums(4, input, masks, terms, part, distant, k, sums + j); break;
+            case 5: row_sums(5, input, masks, terms, part, distant, k, sums + j); break;
+            case 6: row_sums(6, input, masks, terms, part, distant, k, sums + j); break;
+            case 7: row_sums(7, input, masks, terms, part, distant, k, sums + j); break;
+            default: row_sums(ROW_VECTORS, input, masks, terms, part, distant, k, sums + j);
+            }
         }
     }
 }
 
-/* Going `backwards`, it takes a tile of units at a time, from the last; and else all at once. */
 INLINE void row_product(const nnc_layer *layer, const real *parameters, const real *input,
                         bool distant, bool backwards, real *sums) {
     const panels weights = weights_of(layer, parameters);
@@ -76,17 +93,13 @@ INLINE void row_product(const nnc_layer *layer, const real *parameters, const re
     if (layer->outputs == 1) {
         const panels row = {weights.data, weights.stride, PANEL};
         some_dots(1, input, row, 1, depth, sums);
-        return;
-    }
-    const size_t tile = layer->narrow ? (size_t)ROW_DOTS : (size_t)ROW_TILE;
-    for (size_t end = layer->outputs, first; end; end = first) {
-        first = backwards ? (end - 1) & ~(tile - 1) : 0;
-        if (layer->narrow) {
+    } else if (!layer->narrow) {
+        wide_row(input, depth, &weights, layer->outputs, distant, backwards, sums);
+    } else {
+        for (size_t end = layer->outputs, first; end; end = first) {
+            first = backwards ? (end - 1) / ROW_DOTS * ROW_DOTS : 0;
             const panels part = panels_from(weights, first, 0);
             dots_of_row(input, &part, end - first, depth, sums + first);
-        } else {
-            const panels part = panels_from(weights, 0, first);
-            wide_row(input, depth, &part, end - first, distant, sums + first);
         }
     }
 }
