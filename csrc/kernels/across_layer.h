@@ -35,6 +35,11 @@ INLINE bool activate_block(nnc_activation activation, const real *biases, size_t
                            real *sums) {
     const activation_strip s = {matrix_at(sums, LANES), biases,         sums,  NULL,
                                 TILE_VECTORS,           units * ACROSS, LANES, true};
+    /* So have these, where the other copy takes only two vectors in step. */
+    if (IN_STEP == 2 && activation == NNC_GELU)
+        return activate_rows(NNC_GELU, TILE_VECTORS, true, s);
+    if (IN_STEP == 2 && activation == NNC_SILU)
+        return activate_rows(NNC_SILU, TILE_VECTORS, true, s);
     switch (activation) {
     case NNC_TANH: return activate_rows(NNC_TANH, TILE_VECTORS, true, s);
     case NNC_SIGMOID: return activate_rows(NNC_SIGMOID, TILE_VECTORS, true, s);

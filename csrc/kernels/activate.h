@@ -50,13 +50,15 @@ APART bool activate_few_rows(nnc_activation activation, const activation_strip *
     return activate_rows(activation, 1, false, *s);
 }
 
+enum { IN_STEP = TILE_SUMS / 6 }; /* the vectors that fit the registers */
+
 /* These repay more code: their own copies, with the most vectors in step. */
 INLINE bool is_usual(nnc_activation activation) {
     return activation == NNC_TANH || activation == NNC_SIGMOID;
 }
 
 INLINE bool activate_as(const nnc_activation activation, const activation_strip *s) {
-    const int count = is_usual(activation) ? MOST_IN_STEP : TILE_SUMS / 6; /* fit the registers */
+    const int count = is_usual(activation) ? (int)MOST_IN_STEP : (int)IN_STEP;
     if (s->rows < (size_t)count) return activate_few_rows(activation, s);
     return activate_rows(activation, count, false, *s);
 }
