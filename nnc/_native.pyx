@@ -86,13 +86,15 @@ cdef class Layout:
     cdef object architecture
     cdef size_t columns, outputs, parameter_count
     cdef int type_number
+    cdef size_t isa_rank
     cdef Spares spares
+    cdef Layout linear
 
-    def __cinit__(self, architecture):
+    def __cinit__(self, architecture, size_t isa_rank):
         sizes = np.array(architecture.sizes, np.uintp)
         activations = vector(
             [ACTIVATIONS.index(name) for name in architecture.activations], len(sizes) - 1, np.intc)
-        self.architecture, self.spares = architecture, Spares()
+        self.architecture, self.isa_rank, self.spares = architecture, isa_rank, Spares()
         self.columns, self.outputs = architecture.columns, sizes[-1]
         self.parameter_count = architecture.parameter_count
         cdef bint single = architecture.dtype == np.float32
@@ -114,6 +116,13 @@ cdef class Layout:
 
     def __dealloc__(self):
         nnc_release(self.c)
+
+    cdef Layout with_linear_output(self):
+        """Return a twin, which fits the same parameters: the output never decides their places."""
+        if self.linear is None:
+            activations = (*self.architecture.activations[:-1], "linear")
+            self.linear = Layout(self.architecture._replace(activations=activations), self.isa_rank)
+        return self.linear
 
     cdef object flat(self, values):
         return vector(values, self.parameter_count, self.architecture.dtype)
@@ -208,9 +217,10 @@ cdef class Parameters(Predictor):
     """See `nnc.engine.Parameters`."""
 
     cdef void *data
+    cdef Predictor scorer  # reads the same data
 
     def __init__(self, architecture, values):
-        cdef Layout layout = Layout(architecture)
+        cdef Layout layout = Layout(architecture, isa_rank)
         values = layout.flat(values)
         self.allocate(layout)
         nnc_import(layout.c, address(values), self.data)
@@ -243,18 +253,14 @@ cdef class Parameters(Predictor):
         self.answer(&query)
         return a
 
-    def scores(self, X):
-        cdef nnc_query query
-        cdef void *scores[NNC_MAX_LAYERS]
-        cdef void *unwanted[NNC_MAX_LAYERS]
-        self.begin(X, &query)
-        memset(scores, 0, sizeof(scores))
-        memset(unwanted, 0, sizeof(unwanted))
-        z = empty(2, 0, query.rows, self.layout.outputs, self.result_type)
-        scores[len(self.layout.architecture.activations) - 1] = address(z)
-        query.scores, query.activations = scores, unwanted
-        self.answer(&query)
-        return z
+    def scores(self, X, /):
+        cdef Predictor scorer = self.scorer
+        if scorer is None:
+            scorer = Predictor.__new__(Predictor)
+            scorer.layout, scorer.result_type = self.layout.with_linear_output(), self.result_type
+            scorer.c = nnc_predictor(scorer.layout.c, 1, &self.data, NULL, NULL)
+            self.scorer = scorer
+        return scorer.outputs(X)
 
     def trace(self, X):
         cdef nnc_query query

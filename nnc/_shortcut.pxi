@@ -1,5 +1,5 @@
 # `Network.predict` without a Python frame, which is a fifth of a small network's call on one row.
-# Only an array that the engine takes as it is goes this way. All else goes to the Python method.
+# Only an array that the engine takes as it is goes this way. All else goes to Python.
 
 from cpython.exc cimport PyErr_Clear, PyErr_ExceptionMatches
 from cpython.object cimport Py_TYPE, PyObject, PyTypeObject
@@ -76,6 +76,8 @@ cdef PyObject *predict(
         slot_at(learner, parameters_offset, <void *>Parameters) if learner else NULL)
     cdef PyObject *result
     if not (out and parameters and cnp.PyArray_CheckExact(<object>arguments[0])):
+        if out and type(<object>arguments[0]) is list:
+            return (<engine_call>after_refusal)(network, arguments[0], out)
         return (<method_call>by_python)(network, arguments, count, keywords)
     result = (<engine_call>by_engine)(parameters, arguments[0], out)
     if result or not (

@@ -20,6 +20,7 @@ FEW_VALUES = 48
 
 # Codes, not dtypes: on Windows and Apple's Arm, longdouble equals float64 and is still not it.
 READABLE_CODES = frozenset("?bBhHiIlLqQefd")
+_PYTHON_NUMBERS = frozenset((float, int))
 # By item size, the greatest magnitude that does not round to infinity.
 _LARGEST = {4: math.nextafter(2.0**128 - 2.0**103, 0), 8: sys.float_info.max}
 
@@ -35,6 +36,10 @@ def numbers(name: str, value: Any, *, one_row: bool = False) -> Array:
     """Return `value` as a plain array of a readable type. With `one_row`, 1-D means a row."""
     if type(value) is np.ndarray and value.dtype.char in READABLE_CODES:
         return value
+    if type(value) is list and _PYTHON_NUMBERS.issuperset(map(type, value)):
+        array = np.array(value)
+        if array.dtype.char in READABLE_CODES:  # as it is unless an integer is huge
+            return array
 
     def at(index: Any) -> str:
         return place(name, (0, *index) if one_row and len(index) == 1 else tuple(index))
@@ -128,7 +133,7 @@ def sparse_rows(matrix: Any) -> SparseRows:
 def as_rows(X: Any, width: int, name: str = "X") -> tuple[Rows, bool]:
     """Return `X` as 2-D rows of the given width, and whether it was a single 1-D row."""
     if type(X) is not np.ndarray or X.dtype.char not in READABLE_CODES:
-        if is_sparse(X):
+        if type(X) is not list and is_sparse(X):
             _require_width(name, X.shape, width)
             return sparse_rows(X.reshape(1, -1) if X.ndim == 1 else X), X.ndim == 1
         X = numbers(name, X, one_row=True)

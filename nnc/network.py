@@ -9,7 +9,7 @@ import numpy as np
 
 from nnc import layers
 from nnc.architecture import describe
-from nnc.arrays import as_rows, require_finite, row_blocks
+from nnc.arrays import BLOCK_VALUES, as_rows, require_finite, row_blocks
 from nnc.backend import engine_of, has_native, resolve
 from nnc.engine import (
     Architecture,
@@ -35,6 +35,10 @@ if TYPE_CHECKING:
 
 # Under the other outputs the largest z wins too, and z tells apart outputs that round to a tie.
 _NOT_INCREASING = ("relu", "gelu", "silu")
+
+
+def _classes_of(scores: Array) -> Array:
+    return (scores[:, 0] >= 0).astype(np.int64) if scores.shape[1] == 1 else scores.argmax(1)
 
 
 class Network:
@@ -231,23 +235,24 @@ class Network:
 
     def classify(self, X: ArrayLike) -> Any:
         """Return class indices: the largest output, or whether a single sigmoid is at least ½."""
-        outputs, parameters = self.sizes[-1], self._learner.parameters
-        if outputs == 1 and self.output != "sigmoid":
+        outputs, output, parameters = self.sizes[-1], self.output, self._learner.parameters
+        if outputs == 1 and output != "sigmoid":
             raise InputError(
-                f"a single {self.output} output names no class; use predict, or output='sigmoid'"
+                f"a single {output} output names no class; use predict, or output='sigmoid'"
             )
+        score = parameters.predict if output in _NOT_INCREASING else parameters.scores
         rows, single = as_rows(X, self._width)
-        classes = np.empty(rows.shape[0], np.int64)
         try:
+            if single:
+                return score(rows).argmax() if outputs > 1 else np.int64(score(rows).item() >= 0)
+            if rows.shape[0] * outputs <= BLOCK_VALUES:
+                return _classes_of(score(rows))
+            classes = np.empty(rows.shape[0], np.int64)
             for where, block in row_blocks(rows, outputs):
-                if self.output in _NOT_INCREASING:
-                    scores = parameters.predict(block)
-                else:
-                    scores = parameters.scores(block)
-                classes[where] = scores[:, 0] >= 0 if outputs == 1 else scores.argmax(axis=1)
+                classes[where] = _classes_of(score(block))
         except NotFiniteError:
             self._explain(rows)
-        return classes[0] if single else classes
+        return classes
 
     def forward(self, X: ArrayLike) -> Forward:
         """Return `z` and `a` of every layer."""

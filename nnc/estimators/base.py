@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -200,9 +201,11 @@ class BaseMLP(BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "model_"):
             check_is_fitted(self, "model_")
         table = X if type(X) is np.ndarray and X.ndim == 2 else open_table(X)
+        call: Callable[[Any], Array] = getattr(self.model_, method)
+        if self.n_jobs is None:  # `at_most` would be a sixth of one row's time
+            return call(table)
         with at_most(parameters.thread_count(self.n_jobs), engine_of()):
-            result: Array = getattr(self.model_, method)(table)
-        return result
+            return call(table)
 
     def predict(self, X: Any) -> Array:
         """Return a label or a value for each row; with several outputs, a column for each."""
