@@ -9,7 +9,11 @@ APART bool multiply_row(const product *p, nnc_block block, const nnc_scratch *sc
         const panels b = panels_from(p->b, 0, j);
         wide_row(p->a + block.rows.first * p->a_row, p->depth, &b, columns.count,
                  is_b_distant(p, block.columns), false, sums.data);
-        finite &= p->finish(p->job, &(strip){sums, {block.rows, columns}});
+        const operands o = {.outlet = p->outlet, .row = block.rows.first, .column = j};
+        finite &=
+            p->outlet
+                ? saw_only_finite(end_stored_tile(1, vectors_in(columns.count), sums.data, &o, 0))
+                : p->finish(p->job, &(strip){sums, {block.rows, columns}});
     }
     return finite;
 }
