@@ -205,6 +205,18 @@ def test_classify(backend):
     assert_array_equal(identity(3, "softmax").classify(X), X.argmax(axis=1))
 
 
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_classify_gives_the_same_for_one_row_for_few_and_for_many(backend, outputs):
+    net = nnc.Network([2, 9, outputs], output="sigmoid", seed=0, backend=backend)
+    X = np.random.default_rng(0).normal(size=(140_000, 2))
+    many = net.classify(X)
+    assert len(set(many[:50])) > 1
+    assert_array_equal(net.classify(X[:50]), many[:50], strict=True)
+    alone = [net.classify(x) for x in X[:50].tolist()]
+    assert alone == list(many[:50])
+    assert set(map(type, alone)) == {np.int64}
+
+
 def test_gradients_without_the_rows_own(backend):
     net, (X, y) = random_network(backend=backend), data()
     lean = net.gradients(X, y, per_row=False)

@@ -312,8 +312,11 @@ static void run_case(size_t number, bool portable_only) {
     nnc_examples *examples = &run.examples;
     *examples = (nnc_examples){.classes = classes, .mean_weight = 1.5, .count = rows};
     examples->source.scaling = scaled ? &scaling : NULL;
-    if (!below(4)) {
-        int64_t *indices = room((examples->count = 1 + below(rows)) * sizeof *indices);
+    /* A long list of the same rows passes for data that has to be fetched from afar. */
+    const bool is_far = number % 7 == 3 && columns >= 8;
+    if (is_far || !below(4)) {
+        examples->count = is_far ? ONE_OF(2 << 20, 16 << 20) / 4 / columns : 1 + below(rows);
+        int64_t *indices = room(examples->count * sizeof *indices);
         for (size_t i = 0; i < examples->count; i++) indices[i] = (int64_t)below(rows);
         examples->indices = indices;
     }
@@ -330,7 +333,7 @@ static void run_case(size_t number, bool portable_only) {
             examples->weights = odd ? odd_rows(w, rows, 1, 4) : plain_rows(type, w, rows, 1);
         seed(~number);
         predict(&predictor, examples->source, rows, !odd);
-        evaluate(layout, members[0], &run);
+        if (!is_far) evaluate(layout, members[0], &run);
         train(layout, members[0], run);
         if (scaled) {
             void *out = room(rows * columns * layout->kernels->element_size);

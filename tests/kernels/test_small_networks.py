@@ -48,7 +48,33 @@ def test_a_batch_has_the_bits_of_its_rows_alone(target, dtype):
             np.testing.assert_array_equal(found, one["outputs"][0], where)
 
 
-@pytest.mark.parametrize("hidden", ["relu", "tanh", "sigmoid", "linear"])
+@pytest.mark.parametrize("output", ["softmax", "sigmoid", "relu", "exp"])
+@pytest.mark.parametrize("isa", ISAS)
+def test_scores_have_the_bits_of_the_last_z(isa, output):
+    for sizes in SHAPES:
+        if sizes[-1] == 1 and output == "softmax":
+            continue
+        with using_isa(isa):
+            parameters = _native.Parameters(*network(sizes, "relu", output, np.float32))
+        X = np.random.default_rng(1).normal(0, 0.1, (70, sizes[0]))
+        z = parameters.trace(X)[0][-1]
+        np.testing.assert_array_equal(parameters.scores(X), z)
+        np.testing.assert_array_equal(parameters.scores(X[3:4]), z[3:4])
+
+
+@pytest.mark.parametrize("inputs", [7, 8, 17, 64, 65, 1023, 1024, 1025, 2100])
+@pytest.mark.parametrize("isa", ISAS)
+def test_one_row_has_a_batchs_bits_wherever_its_zeros_begin(isa, inputs, dtype):
+    with using_isa(isa):
+        parameters = _native.Parameters(*network((inputs, 150, 2), "relu", "linear", dtype))
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(20, inputs)).astype(dtype)
+    X[(np.arange(inputs) % 64 >= np.arange(20)[:, None]) & (rng.random(X.shape) < 0.8)] = 0
+    X = X.repeat(2, axis=0)  # calls go forwards and backwards in turn
+    np.testing.assert_array_equal([parameters.predict(x) for x in X], parameters.predict(X))
+
+
+@pytest.mark.parametrize("hidden", ["relu", "tanh", "sigmoid", "gelu", "silu", "linear"])
 @pytest.mark.parametrize("sizes", [(3, 7, 2), (9, 33, 33, 1), (70, 64, 1), (70, 200, 40)], ids=str)
 @pytest.mark.parametrize("isa", ISAS)
 def test_no_activation_hides_an_infinite_z(isa, sizes, hidden):
@@ -65,7 +91,7 @@ def test_no_activation_hides_an_infinite_z(isa, sizes, hidden):
                 parameters.predict(bad)
 
 
-@pytest.mark.parametrize("hidden", ["relu", "tanh", "sigmoid", "gelu"])
+@pytest.mark.parametrize("hidden", ["relu", "tanh", "sigmoid", "gelu", "silu"])
 @pytest.mark.parametrize("sizes", [(3, 7, 2), (4, 16, 1), (9, 33, 33, 1), (150, 3, 2)], ids=str)
 @pytest.mark.parametrize("isa", ISAS)
 def test_values_whose_total_overflows_are_still_finite(isa, sizes, hidden):
