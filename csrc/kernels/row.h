@@ -10,15 +10,7 @@ INLINE void ask_beyond(panels weights, size_t term, size_t columns) {
         PREFETCH_TO_L1((const void *)((uintptr_t)panels_from(weights, term, j).data + 1024));
 }
 
-#define EVERY_TERM (~(uint64_t)0)
-
-/* A bit for each of up to 64 inputs that is not zero; unless their start shows no zeros to skip. */
-INLINE uint64_t terms_to_add(const real *input, size_t count) {
-    enum { SAMPLE = LANES > 8 ? LANES : 8 };
-    const bool looks_dense = count < SAMPLE || nonzeros_in(input, SAMPLE) == (1u << SAMPLE) - 1;
-    return looks_dense ? EVERY_TERM : nonzeros_in(input, count);
-}
-
+/* Each of the `masks` has a bit for each of 64 inputs that is not zero. */
 INLINE void row_sums(const int vectors, const real *input, const uint64_t *masks, size_t depth,
                      panels weights, bool distant, bool resume, real *sums) {
     vec sum[ROW_VECTORS];
@@ -28,7 +20,8 @@ INLINE void row_sums(const int vectors, const real *input, const uint64_t *masks
         const size_t count = smaller(depth - k, 64);
         const panels terms = panels_from(weights, k, 0);
         uint64_t bits = masks[k / 64];
-        if (bits == EVERY_TERM) {
+        /* Where there are no zeros, the processor guesses so, and need not wait for the bits. */
+        if (bits == ~(uint64_t)0 >> (64 - count)) {
             size_t i = 0;
             for (; vectors == ROW_VECTORS && distant && i < count; i++) {
                 add_term(vectors, sum, i, input + k, 1, terms);
@@ -68,7 +61,7 @@ APART_IN_LIBRARY void wide_row(const real *input, size_t depth, const panels *we
         const size_t terms = smaller(depth - k, 64 * WORDS);
         uint64_t masks[WORDS];
         for (size_t i = 0; i < terms; i += 64)
-            masks[i / 64] = terms_to_add(input + i, smaller(terms - i, 64));
+            masks[i / 64] = nonzeros_in(input + i, smaller(terms - i, 64));
         for (size_t done = 0; done <= last; done += ROW_TILE) {
             const size_t j = backwards ? last - done : done;
             const panels part = panels_from(all, k, j);

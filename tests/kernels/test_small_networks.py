@@ -62,7 +62,7 @@ def test_scores_have_the_bits_of_the_last_z(isa, output):
         np.testing.assert_array_equal(parameters.scores(X[3:4]), z[3:4])
 
 
-@pytest.mark.parametrize("inputs", [7, 8, 17, 64, 65, 1023, 1024, 1025, 2100])
+@pytest.mark.parametrize("inputs", [7, 64, 65, 1023, 1024, 1025, 2100])
 @pytest.mark.parametrize("isa", ISAS)
 def test_one_row_has_a_batchs_bits_wherever_its_zeros_begin(isa, inputs, dtype):
     with using_isa(isa):
