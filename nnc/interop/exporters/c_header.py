@@ -12,7 +12,7 @@ _FRAME = Template("""\
 /* $summary Exported by nnc.
  *
  * Compile $name.c as C99 or C++11, or later, and link with -lm. It uses no heap and keeps no state,
- * so any number of threads may call it at once. Its arrays take $stack bytes of stack. */
+ * so any number of threads may call it at once. Its values take $stack bytes of stack. */
 #ifndef NNC_EXPORTED_${name}_H
 #define NNC_EXPORTED_${name}_H
 
