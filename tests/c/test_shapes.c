@@ -268,6 +268,16 @@ static void train(const nnc_layout *layout, const void *parameters, nnc_run run)
     nnc_learner_close(&learner);
 }
 
+/* A long list of the same rows passes for data that has to be fetched from afar. */
+static void train_from_afar(const nnc_layout *layout, const void *parameters, nnc_run run,
+                            size_t rows) {
+    run.examples.count = ONE_OF(2 << 20, 16 << 20) / 4 / layout->stage.columns;
+    int64_t *indices = room(run.examples.count * sizeof *indices);
+    for (size_t i = 0; i < run.examples.count; i++) indices[i] = (int64_t)below(rows);
+    run.examples.indices = indices;
+    train(layout, parameters, run);
+}
+
 static nnc_run some_run(nnc_activation output, size_t rows) {
     static const double rates[STEPS] = {1e-4, 1e-5, 2e-4};
     nnc_run run = {.rates = rates, .steps = STEPS, .seconds = 1e9};
@@ -312,11 +322,8 @@ static void run_case(size_t number, bool portable_only) {
     nnc_examples *examples = &run.examples;
     *examples = (nnc_examples){.classes = classes, .mean_weight = 1.5, .count = rows};
     examples->source.scaling = scaled ? &scaling : NULL;
-    /* A long list of the same rows passes for data that has to be fetched from afar. */
-    const bool is_far = number % 7 == 3 && columns >= 8;
-    if (is_far || !below(4)) {
-        examples->count = is_far ? ONE_OF(2 << 20, 16 << 20) / 4 / columns : 1 + below(rows);
-        int64_t *indices = room(examples->count * sizeof *indices);
+    if (!below(4)) {
+        int64_t *indices = room((examples->count = 1 + below(rows)) * sizeof *indices);
         for (size_t i = 0; i < examples->count; i++) indices[i] = (int64_t)below(rows);
         examples->indices = indices;
     }
@@ -333,8 +340,9 @@ static void run_case(size_t number, bool portable_only) {
             examples->weights = odd ? odd_rows(w, rows, 1, 4) : plain_rows(type, w, rows, 1);
         seed(~number);
         predict(&predictor, examples->source, rows, !odd);
-        if (!is_far) evaluate(layout, members[0], &run);
+        evaluate(layout, members[0], &run);
         train(layout, members[0], run);
+        if (number % 7 == 3 && columns >= 8) train_from_afar(layout, members[0], run, rows);
         if (scaled) {
             void *out = room(rows * columns * layout->kernels->element_size);
             CHECK(nnc_scale_rows(layout->kernels, layout->float64, &examples->source, rows, out) ==
