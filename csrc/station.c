@@ -149,7 +149,7 @@ static bool derive(const nnc_query *query, const station *s, const nnc_sweep *sw
     return true;
 }
 
-/* The kernels keep no z, so a layer whose z is wanted runs twice. */
+/* The kernels keep no z, so each layer runs twice. */
 static bool trace(const nnc_query *query, const station *s, const nnc_sweep *sweep,
                   nnc_range tile) {
     const nnc_layout *layout = query->predictor->layout;
@@ -158,7 +158,7 @@ static bool trace(const nnc_query *query, const station *s, const nnc_sweep *swe
     raw.pass.activated = 0;
     bool finite = true;
     for (size_t l = 0; l < layout->layer_count && finite; l++) {
-        if (query->scores[l]) nnc_forward_sweep(&raw, (nnc_range){l, 1}, rows, &s->crew);
+        nnc_forward_sweep(&raw, (nnc_range){l, 1}, rows, &s->crew);
         write_layer(&s->workspace, l + 1, tile, query->scores[l]);
         finite = nnc_forward_sweep(sweep, (nnc_range){l, 1}, rows, &s->crew);
     }

@@ -22,8 +22,7 @@ typedef struct {
     void *outputs;  /* [rows][outputs] */
     void *inputs;   /* [rows][inputs]: what the first layer takes */
     void *jacobian; /* [rows][outputs][columns] */
-    /* Of a network's layers, both or neither: [layer][rows][units], with NULL for any not wanted.
-     */
+    /* Of a network's layers, both or neither: [layer][rows][units]. */
     void *const *scores, *const *activations;
     /* One row takes each layer's units from the last, with the same bits. A caller that changes
      * this for each call starts on the weights that the last one left in the cache. */

@@ -78,7 +78,7 @@ INLINE vec sparse_tile(const int rows, const int vectors, const operands *o, siz
         for (; next_bits; next_bits &= next_bits - 1)
             add_term(vectors, sum + vectors, lowest_bit(next_bits), next_a, a_step, b);
     }
-    if (is_full && a_step == 1)
+    if (is_full && a_step == 1) /* Clang would not make this copy, which saves a multiplication */
         for (; bits; bits &= bits - 1) add_term(vectors, sum, lowest_bit(bits), a, 1, b);
     for (; bits; bits &= bits - 1) add_term(vectors, sum, lowest_bit(bits), a, a_step, b);
     const bool is_usual = is_full || (is_tallest && vectors >= 4 && vectors < SPARSE_VECTORS);
